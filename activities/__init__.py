@@ -1,0 +1,1 @@
+"""The idempotent steps of the workflows, and all writes to the cluster."""

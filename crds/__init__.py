@@ -1,0 +1,1 @@
+"""The API as pydantic models, and the CRDs generated from them."""

@@ -1,0 +1,1 @@
+"""Parameters, engines, YAML, JSONPath and outputs. Knows no cluster and no Temporal."""

@@ -1,0 +1,1 @@
+"""Kubernetes events in, signals out. Makes no decisions about objects."""

@@ -1,0 +1,1 @@
+"""Order, retries and timers. No I/O."""
