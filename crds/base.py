@@ -1,0 +1,100 @@
+"""What all models of the API share: camelCase on the wire, and Kubernetes' schema extensions."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+
+Name = Annotated[str, Field(min_length=1, max_length=253)]
+NamespaceName = Annotated[str, Field(max_length=63, pattern=r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$")]
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+
+class Model(BaseModel):
+    """Written by machines: a field that we don't know is ignored."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class SpecModel(Model):
+    """Written by people: a field that we don't know is a typing mistake."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def rules(*checks: tuple[str, str]) -> ConfigDict:
+    """Model configuration that has the API server enforce (CEL rule, message) pairs."""
+    validations: list[Any] = [{"rule": rule, "message": message} for rule, message in checks]
+    return ConfigDict(json_schema_extra={"x-kubernetes-validations": validations})
+
+
+def keyed_by(key: str) -> Json:
+    """Schema of a list in which `key` is unique."""
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+
+
+def require(condition: bool, message: str) -> None:
+    """The offline twin of an admission rule, for use in validators."""
+    if not condition:
+        raise ValueError(message)
+
+
+def count_set(*values: object) -> int:
+    return sum(value is not None for value in values)
+
+
+def require_unique(names: list[str], what: str) -> None:
+    seen: set[str] = set()
+    for name in names:
+        require(name not in seen, f"{what} {name!r} is listed twice")
+        seen.add(name)
+
+
+class ObjectMeta(Model):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: list[str] = []
+    deletion_timestamp: str | None = None
+
+
+class LabelRequirement(SpecModel):
+    """One requirement on a label."""
+
+    model_config = rules(
+        (
+            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+            "In and NotIn need values; Exists and DoesNotExist take none",
+        )
+    )
+
+    key: Annotated[str, Field(max_length=317, pattern=r"^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$")]
+    """The label's key."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How the key relates to the values."""
+    values: list[Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9._-]*$")]] = []
+    """The values, for In and NotIn."""
+
+
+class LabelSelector(SpecModel):
+    """A Kubernetes label selector. An empty one matches everything."""
+
+    match_labels: dict[str, str] = {}
+    """Labels that must all be present with these values."""
+    match_expressions: list[LabelRequirement] = Field(default=[], max_length=64)
+    """Requirements that must all hold."""

@@ -1,0 +1,227 @@
+"""The TemplateInstance kind."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from crds.base import (
+    LabelSelector,
+    Model,
+    Name,
+    NamespaceName,
+    ObjectMeta,
+    SpecModel,
+    Timestamp,
+    count_set,
+    keyed_by,
+    require,
+    require_unique,
+    rules,
+)
+from crds.conditions import Condition
+from crds.template import LocalReference
+
+_ONE_SOURCE = "set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef"
+_ONE_VALUE = "set exactly one of value and valueFrom"
+_DEFAULT_NEEDS_SOURCE = "defaultValue needs valueFrom"
+_SELECTOR_ALONE = "namespaceSelector goes with neither name nor namespace"
+
+
+class TemplateRef(SpecModel):
+    name: Name
+    """The Template's name."""
+    namespace: NamespaceName | None = None
+    """The Template's namespace. Defaults to the instance's."""
+
+
+class KeyRef(SpecModel):
+    name: Name
+    """The object's name."""
+    key: Name
+    """The key in its data."""
+    namespace: NamespaceName | None = None
+    """The object's namespace. Defaults to the instance's."""
+
+
+class ObjectFieldRef(SpecModel):
+    model_config = rules(
+        (
+            "!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))",
+            _SELECTOR_ALONE,
+        )
+    )
+
+    api_version: Name
+    """The source's apiVersion."""
+    kind: Name
+    """The source's kind."""
+    json_path: str = Field(max_length=1024, pattern=r"^\.")
+    """What to read. Starts with a dot, without braces. Without name, it starts at the list."""
+    name: Name | None = None
+    """Read this one object instead of a list."""
+    namespace: NamespaceName | None = None
+    """Defaults to the instance's for one object, and to all namespaces for a list."""
+    namespace_selector: LabelSelector | None = None
+    """List only in the namespaces with these labels."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        narrowed = count_set(self.name, self.namespace) > 0
+        require(self.namespace_selector is None or not narrowed, _SELECTOR_ALONE)
+        return self
+
+
+class ValueSource(SpecModel):
+    secret_key_ref: KeyRef | None = None
+    """A key of a Secret."""
+    config_map_key_ref: KeyRef | None = None
+    """A key of a ConfigMap."""
+    object_field_ref: ObjectFieldRef | None = None
+    """A field of any object, or of a list of objects."""
+
+
+class ValueFrom(ValueSource):
+    model_config = rules(
+        (
+            "[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)]"
+            ".exists_one(set, set)",
+            _ONE_SOURCE,
+        )
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        sources = count_set(self.secret_key_ref, self.config_map_key_ref, self.object_field_ref)
+        require(sources == 1, _ONE_SOURCE)
+        return self
+
+
+class ParameterOverride(SpecModel):
+    """A value for one of the Template's parameters."""
+
+    model_config = rules(
+        ("has(dyn(self).value) != has(self.valueFrom)", _ONE_VALUE),
+        ("!has(dyn(self).defaultValue) || has(self.valueFrom)", _DEFAULT_NEEDS_SOURCE),
+    )
+
+    name: Name
+    """The parameter's name."""
+    value: Any = None
+    """The value: any JSON but null."""
+    value_from: ValueFrom | None = None
+    """Read the value from the cluster."""
+    default_value: Any = None
+    """Used when the source is missing or access is denied, never during an outage."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(count_set(self.value, self.value_from) == 1, _ONE_VALUE)
+        require(self.default_value is None or self.value_from is not None, _DEFAULT_NEEDS_SOURCE)
+        return self
+
+
+class TemplateInstanceSpec(SpecModel):
+    template_ref: TemplateRef
+    """The Template to render."""
+    parameters: list[ParameterOverride] = Field(
+        default=[], max_length=500, json_schema_extra=keyed_by("name")
+    )
+    """Values for the Template's parameters."""
+    service_account_ref: LocalReference | None = None
+    """A ServiceAccount in this namespace, impersonated for valueFrom reads."""
+    suspend: bool = False
+    """Neither apply nor prune while true. Outputs and deletion still work."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require_unique([parameter.name for parameter in self.parameters], "parameter")
+        return self
+
+
+class ResolvedTemplateRef(Model):
+    name: str
+    """The Template's name."""
+    namespace: str = ""
+    """The Template's namespace."""
+    generation: int | None = None
+    """The Template's generation at the last pass that was not frozen or suspended."""
+
+
+class ResolvedParameter(Model):
+    name: str
+    """The parameter's name."""
+    value: str | None = None
+    """The value, with exposeInStatus. JSON for lists and maps. Never a Secret's."""
+    value_from: dict[str, Any] | None = None
+    """The source, as in the spec."""
+    used_default: bool | None = None
+    """True if defaultValue stood in for the source."""
+    fallback_reason: str | None = None
+    """Why it did: AccessDenied, SourceNotFound or ResolutionFailed."""
+
+
+class RenderedResource(Model):
+    """An object that the instance owns or is about to create."""
+
+    api_version: str
+    """The object's apiVersion."""
+    kind: str
+    """The object's kind."""
+    name: str
+    """The object's name."""
+    namespace: str | None = None
+    """The object's namespace. Absent if it is cluster-scoped."""
+    uid: str | None = None
+    """The object's UID. Absent until it exists."""
+    observed_generation: int | None = None
+    """The object's generation after the last apply, for kinds that have one."""
+    status: str | None = None
+    """Failed if it could not be applied or deleted. Absent when fine."""
+    message: str | None = None
+    """The obstacle, on the first 20 failed entries."""
+
+
+class TemplateInstanceStatus(Model):
+    phase: str | None = None
+    """Ready or Failed, as the Ready condition says. Absent until known."""
+    observed_generation: int | None = None
+    """The generation that this status describes."""
+    first_applied_at: Timestamp | None = None
+    """When the first clean pass ended. Under sync.mode off, it marks the instance as frozen."""
+    conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
+    """The result of each step."""
+    resolved_template_ref: ResolvedTemplateRef | None = None
+    """The Template that was rendered."""
+    resolved_parameters: list[ResolvedParameter] | None = None
+    """Where each parameter's value came from."""
+    # Atomic, or the API server records an owner for every entry and outgrows etcd.
+    rendered_resources: list[RenderedResource] | None = Field(
+        default=None, json_schema_extra={"x-kubernetes-list-type": "atomic"}
+    )
+    """The inventory, in apply order."""
+    tracked_gvks: list[str] | None = Field(default=None, alias="trackedGVKs")
+    """The kinds that may hold objects of this instance, as apps/v1/Deployment or /v1/ConfigMap."""
+    matched_namespaces: list[str] | None = None
+    """The first 100 namespaces that the parameters' namespaceSelectors matched."""
+    outputs: dict[str, dict[str, str]] | None = Field(
+        default=None, json_schema_extra={"x-kubernetes-map-type": "atomic"}
+    )
+    """The Template's outputs, by field name and key."""
+    outputs_observed_at: Timestamp | None = None
+    """When a value of outputs last changed."""
+    workflow_id: str | None = Field(default=None, alias="workflowID")
+    """The ID of this instance's workflow in Temporal."""
+
+
+class TemplateInstance(Model):
+    """Binds a Template: its objects are rendered, applied and, in the end, deleted."""
+
+    metadata: ObjectMeta
+    spec: TemplateInstanceSpec
+    """The Template and the values for it."""
+    status: TemplateInstanceStatus = Field(default_factory=TemplateInstanceStatus)
+    """What was applied, and why anything is stuck."""
+
+    @property
+    def template_namespace(self) -> str:
+        return self.spec.template_ref.namespace or self.metadata.namespace

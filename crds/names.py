@@ -1,0 +1,75 @@
+"""The names that we put on objects. Released ones never change: clusters hold them."""
+
+import hashlib
+
+GROUP = "templates.v2.stakater.com"
+VERSION = "v2alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+TEMPLATE_KIND = "Template"
+INSTANCE_KIND = "TemplateInstance"
+
+FIELD_MANAGER = "template-operator"
+
+INSTANCE_LABEL = f"{GROUP}/instance"
+INSTANCE_NAME_LABEL = f"{GROUP}/instance-name"
+INSTANCE_NAMESPACE_LABEL = f"{GROUP}/instance-namespace"
+INSTANCE_UID_LABEL = f"{GROUP}/instance-uid"
+TEMPLATE_UID_LABEL = f"{GROUP}/template-uid"
+OWNERSHIP_LABELS = (
+    INSTANCE_LABEL,
+    INSTANCE_NAME_LABEL,
+    INSTANCE_NAMESPACE_LABEL,
+    INSTANCE_UID_LABEL,
+    TEMPLATE_UID_LABEL,
+)
+
+INSTANCE_REF_ANNOTATION = f"{GROUP}/instance-ref"
+DELETION_POLICY_ANNOTATION = f"{GROUP}/deletion-policy"
+APPLY_POLICY_ANNOTATION = f"{GROUP}/apply-policy"
+HELM_RESOURCE_POLICY_ANNOTATION = "helm.sh/resource-policy"
+RECONCILE_ANNOTATION = "reconcile.stakater.com/timestamp"
+
+TEMPLATE_FINALIZER = f"{GROUP}/finalizer"
+INSTANCE_FINALIZER = f"{GROUP}/template-instance"
+UPSTREAM_OBJECT_FINALIZER = f"{GROUP}/template-instance-resource"
+
+_LABEL_LENGTH = 63
+_HASH_LENGTH = 10
+
+
+def label_value(name: str) -> str:
+    """The name itself or, if a label can't hold it, its start and a hash."""
+    if len(name) <= _LABEL_LENGTH:
+        return name
+    digest = hashlib.sha256(name.encode()).hexdigest()[:_HASH_LENGTH]
+    return f"{name[: _LABEL_LENGTH - _HASH_LENGTH - 1]}-{digest}"
+
+
+def instance_ref(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}"
+
+
+def ownership_labels(namespace: str, name: str, uid: str, template_uid: str) -> dict[str, str]:
+    """The labels of every object that the instance `namespace/name` renders."""
+    return {
+        INSTANCE_LABEL: label_value(name),
+        INSTANCE_NAME_LABEL: label_value(name),
+        INSTANCE_NAMESPACE_LABEL: namespace,
+        INSTANCE_UID_LABEL: uid,
+        TEMPLATE_UID_LABEL: template_uid,
+    }
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def tracked_gvk(api_version: str, kind: str) -> str:
+    """An entry of `status.trackedGVKs`: `apps/v1/Deployment` or `/v1/ConfigMap`."""
+    return f"{api_version}/{kind}" if "/" in api_version else f"/{api_version}/{kind}"
+
+
+def split_tracked_gvk(entry: str) -> tuple[str, str]:
+    """The apiVersion and kind of an entry of `status.trackedGVKs`."""
+    api_version, _, kind = entry.rpartition("/")
+    return api_version.removeprefix("/"), kind

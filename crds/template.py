@@ -1,0 +1,246 @@
+"""The Template kind."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+
+from crds.base import (
+    LabelSelector,
+    Model,
+    Name,
+    ObjectMeta,
+    SpecModel,
+    count_set,
+    keyed_by,
+    require,
+    require_unique,
+    rules,
+)
+from crds.conditions import Condition
+
+ParameterType = Literal["string", "number", "bool", "array", "object"]
+Identifier = Annotated[str, Field(max_length=253, pattern=r"^[a-zA-Z][a-zA-Z0-9]*$")]
+JsonPath = Annotated[str, Field(min_length=1, max_length=1024)]
+
+# kubectl reads an unquoted `off` as false, so the schema has no type and admits both.
+SyncMode = Annotated[
+    Literal["off", "revert", "strict"],
+    BeforeValidator(lambda mode: "off" if mode is False else mode),
+    WithJsonSchema({"enum": ["off", "revert", "strict", False]}),
+]
+
+_EXACT_SEMVER = r"^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$"
+_ONE_ENGINE = "set exactly one of gotemplate, helm and jinja2"
+_REQUIRED_OR_FIXED = "a parameter can't be both required and disableOverride"
+_ONE_SOURCE = "set exactly one of from and fromAll"
+_FOR_EACH = "forEach needs from and keyTemplate"
+
+
+class Parameter(SpecModel):
+    """A value that instances may set."""
+
+    model_config = rules(
+        (
+            "!(has(self.required) && self.required"
+            " && has(self.disableOverride) && self.disableOverride)",
+            _REQUIRED_OR_FIXED,
+        )
+    )
+
+    name: Name
+    """The name under `.parameters`."""
+    value: Any = None
+    """The default: any JSON."""
+    type: ParameterType | None = None
+    """What a value must look like. Scalars reach the template as strings whatever their type."""
+    required: bool = False
+    """Every instance must set it. The default is ignored."""
+    disable_override: bool = False
+    """No instance may set it."""
+    expose_in_status: bool = False
+    """Record the value in the instance's status, unless it was read from a Secret."""
+    description: str | None = None
+    """What the parameter is for."""
+    enum: list[Any] | None = None
+    """The only values allowed."""
+    pattern: str | None = None
+    """An RE2 expression that a scalar value must match."""
+    raw: bool = False
+    """Let a value from an untrusted namespace add YAML structure through line breaks."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(not (self.required and self.disable_override), _REQUIRED_OR_FIXED)
+        return self
+
+
+class NamespaceList(SpecModel):
+    literal: list[str] = []
+    """Namespace names. "*" stands for all."""
+
+
+class ExplicitNamespaces(SpecModel):
+    allow: NamespaceList | None = None
+    """Namespaces that are admitted. With neither this nor a selector, all are."""
+    deny: NamespaceList | None = None
+    """Namespaces that are refused, whatever else matches."""
+
+
+class TargetNamespaces(SpecModel):
+    explicit: ExplicitNamespaces | None = None
+    """Namespaces by name."""
+    selector: LabelSelector | None = None
+    """Namespaces by their labels."""
+
+
+class Sync(SpecModel):
+    mode: SyncMode = "off"
+    """off: apply once, then freeze. revert: follow changes and undo drift.
+    strict: as revert, and the API server refuses others' edits."""
+    ignore_fields: list[JsonPath] = Field(default=[], max_length=100)
+    r"""Fields that others may change: dotted paths with [*] or [0], and \. for a dot in a key."""
+
+
+class LocalReference(SpecModel):
+    name: Name
+    """The object's name."""
+
+
+class RepositoryAuth(SpecModel):
+    secret_ref: LocalReference | None = None
+    """A Secret in the Template's namespace: username and password, else .dockerconfigjson."""
+
+
+class ChartRepository(SpecModel):
+    url: str = Field(max_length=2048, pattern=r"^(https?|oci)://\S+$")
+    """The repository: http://, https:// or oci://."""
+    name: Name
+    """The chart's name."""
+    version: str = Field(max_length=128, pattern=_EXACT_SEMVER)
+    """An exact SemVer version, not a range."""
+    auth: RepositoryAuth | None = None
+    """Credentials for a private repository."""
+
+
+class Chart(SpecModel):
+    repository: ChartRepository
+    """Where the chart comes from."""
+
+
+class Helm(SpecModel):
+    chart: Chart
+    """The chart to render."""
+    release_name: str | None = Field(default=None, max_length=53)
+    """The release's name. Defaults to the instance's."""
+    version: Literal["v3", "v4"] = "v3"
+    """The major version of Helm that renders the chart."""
+    values_template: str | None = None
+    """A Go template that gives the chart's values as a mapping."""
+
+
+class OutputKind(SpecModel):
+    model_config = rules(
+        (
+            "!(self.kind == 'Secret' && self.apiVersion == 'v1')",
+            "a Secret can't be an output source",
+        )
+    )
+
+    api_version: Name
+    """The source's apiVersion."""
+    kind: Name
+    """The source's kind. Never Secret."""
+    namespace: str | None = Field(default=None, max_length=1024)
+    """The source's namespace: a JSONPath template over the render context."""
+
+
+class OutputObject(OutputKind):
+    name: JsonPath
+    """The source's name: a JSONPath template over the render context."""
+
+
+class OutputField(SpecModel):
+    name: Identifier
+    """The key in status.outputs. Unique across the Template."""
+    json_path: JsonPath
+    """What to read, in kubectl's JSONPath."""
+
+
+class Output(SpecModel):
+    """Values lifted from rendered objects into the instance's status."""
+
+    model_config = rules(
+        ("has(self.from) != has(self.fromAll)", _ONE_SOURCE),
+        ("!has(self.forEach) || (has(self.from) && has(self.keyTemplate))", _FOR_EACH),
+    )
+
+    name: Identifier
+    """The output's name, used in messages."""
+    from_: OutputObject | None = Field(default=None, alias="from")
+    """Read one rendered object."""
+    from_all: OutputKind | None = None
+    """Read every rendered object of a kind."""
+    for_each: JsonPath | None = None
+    """With from: a JSONPath to an array, each object of which gives one entry."""
+    key_template: JsonPath | None = None
+    """A JSONPath template that gives each entry's key."""
+    fields: list[OutputField] = Field(min_length=1, max_length=50)
+    """The values to read."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(count_set(self.from_, self.from_all) == 1, _ONE_SOURCE)
+        require(self.for_each is None or count_set(self.from_, self.key_template) == 2, _FOR_EACH)
+        return self
+
+
+class TemplateSpec(SpecModel):
+    model_config = rules(
+        (
+            "[has(self.gotemplate), has(self.helm), has(self.jinja2)].exists_one(set, set)",
+            _ONE_ENGINE,
+        )
+    )
+
+    gotemplate: str | None = None
+    """A Go template, with Sprig's functions, that gives a YAML stream."""
+    helm: Helm | None = None
+    """A Helm chart, rendered as `helm template` does."""
+    jinja2: str | None = None
+    """A Jinja2 template that gives a YAML stream."""
+    parameters: list[Parameter] = Field(
+        default=[], max_length=500, json_schema_extra=keyed_by("name")
+    )
+    """The values that instances may set."""
+    target_namespaces: TargetNamespaces | None = None
+    """Who may instantiate the Template. Absent: its own namespace only."""
+    sync: Sync = Sync()
+    """What happens after the first apply."""
+    outputs: list[Output] = Field(default=[], max_length=50, json_schema_extra=keyed_by("name"))
+    """Values to lift into each instance's status."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(count_set(self.gotemplate, self.helm, self.jinja2) == 1, _ONE_ENGINE)
+        require_unique([parameter.name for parameter in self.parameters], "parameter")
+        require_unique([output.name for output in self.outputs], "output")
+        return self
+
+
+class TemplateStatus(Model):
+    phase: str | None = None
+    """Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or rendered)."""
+    observed_generation: int | None = None
+    """The generation that this status describes."""
+    conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
+    """The results of the checks."""
+
+
+class Template(Model):
+    """A parameterised set of objects that TemplateInstances bind."""
+
+    metadata: ObjectMeta
+    spec: TemplateSpec
+    """What to render, for whom, and how to keep it."""
+    status: TemplateStatus = Field(default_factory=TemplateStatus)
+    """Whether the Template is usable. Instances never wait for it."""
