@@ -152,7 +152,7 @@ class ResolvedParameter(Model):
     """The parameter's name."""
     value: str | None = None
     """The value, with exposeInStatus. JSON for lists and maps. Never a Secret's."""
-    value_from: dict[str, Any] | None = None
+    value_from: Any = None
     """The source, as in the spec."""
     used_default: bool | None = None
     """True if defaultValue stood in for the source."""

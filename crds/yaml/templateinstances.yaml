@@ -329,7 +329,6 @@ spec:
                       type: string
                       description: The value, with exposeInStatus. JSON for lists and maps. Never a Secret's.
                     valueFrom:
-                      type: object
                       description: The source, as in the spec.
                       x-kubernetes-preserve-unknown-fields: true
                     usedDefault:

@@ -1,0 +1,66 @@
+"""References to objects: all that Temporal's history ever holds of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from crds.base import Json
+from crds.instance import RenderedResource
+from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND, group_of, tracked_gvk
+
+
+class Identity(NamedTuple):
+    """What makes two references the same object. The version is no part of it."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectRef:
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Json) -> Self:
+        metadata = obj["metadata"]
+        return cls(obj["apiVersion"], obj["kind"], metadata.get("namespace", ""), metadata["name"])
+
+    @classmethod
+    def of_entry(cls, entry: RenderedResource) -> Self:
+        return cls(entry.api_version, entry.kind, entry.namespace or "", entry.name)
+
+    @classmethod
+    def instance(cls, namespace: str, name: str) -> Self:
+        return cls(API_VERSION, INSTANCE_KIND, namespace, name)
+
+    @classmethod
+    def template(cls, namespace: str, name: str) -> Self:
+        return cls(API_VERSION, TEMPLATE_KIND, namespace, name)
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return group_of(self.api_version), self.kind
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(*self.group_kind, self.namespace, self.name)
+
+    @property
+    def gvk(self) -> str:
+        return tracked_gvk(self.api_version, self.kind)
+
+    def __str__(self) -> str:
+        place = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return f"{self.kind} {place}"
+
+
+NAMESPACE = ("", "Namespace")
+SECRET = ("", "Secret")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+INSTANCE = (group_of(API_VERSION), INSTANCE_KIND)
+TEMPLATE = (group_of(API_VERSION), TEMPLATE_KIND)
+CRD_API_VERSION = "apiextensions.k8s.io/v1"

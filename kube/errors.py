@@ -1,0 +1,105 @@
+"""What can go wrong with a request, as types, so that callers never read an error's text."""
+
+import re
+
+import orjson
+
+from crds.base import Json
+
+
+class KubeError(Exception):
+    """The text may quote the object that was sent: mask it before it is shown or stored."""
+
+
+class NotConfigured(KubeError):
+    """There is no usable kubeconfig, and this is not a pod."""
+
+
+class Unavailable(KubeError):
+    """An outage: 429, 5xx, a timeout, no connection. It says nothing about the object."""
+
+
+class Unauthorized(Unavailable):
+    """The credentials were not accepted."""
+
+
+class Expired(KubeError):
+    """The resourceVersion of a watch or a paged list is too old."""
+
+
+class NotFound(KubeError):
+    """The named object does not exist."""
+
+
+class KindNotServed(KubeError):
+    """The cluster does not serve this kind at this version."""
+
+
+class Conflict(KubeError):
+    """A precondition on the UID or resourceVersion failed."""
+
+
+class Rejected(KubeError):
+    """Validation or admission refused the request."""
+
+
+class Forbidden(Rejected):
+    """RBAC, or admission that answers 403, refused the request."""
+
+
+class ImpersonationForbidden(Forbidden):
+    """We may not act as that user."""
+
+
+# Server-side apply answers these mistakes in a manifest with a 500.
+_BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
+_RBAC_DENIAL = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
+_RULE_VERBS = '["get", "list", "watch", "create", "patch", "delete"]'
+_BY_CODE = {401: Unauthorized, 409: Conflict, 410: Expired, 408: Unavailable, 429: Unavailable}
+
+
+def error_from_response(code: int, body: bytes, *, impersonating: bool = False) -> KubeError:
+    try:
+        status = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        status = None
+    if not isinstance(status, dict):
+        status = {"message": body[:200].decode(errors="replace").strip()}
+    return error_from_status(status | {"code": code}, impersonating=impersonating)
+
+
+def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError:
+    code: int = status.get("code") or 500
+    message = str(status.get("message") or f"HTTP {code}")
+    if "admission webhook" in message and "denied the request" in message:
+        # A webhook picks its own code. Its 404 must not read as "the object is gone".
+        return Rejected(message)
+    if code == 404:
+        named = (status.get("details") or {}).get("name")
+        return NotFound(message) if named else KindNotServed(message)
+    if code == 403:
+        return _forbidden(message, impersonating)
+    if code in _BY_CODE:
+        return _BY_CODE[code](message)
+    if "Too large resource version" in message:
+        return Expired(message)
+    if code >= 500 and not any(mistake in message for mistake in _BAD_MANIFEST):
+        return Unavailable(message)
+    return Rejected(message)
+
+
+def _forbidden(message: str, impersonating: bool) -> Forbidden:
+    denial = _RBAC_DENIAL.search(message)
+    if denial is None:
+        return Forbidden(message)
+    verb, resource, group = denial.groups()
+    if verb == "impersonate":
+        return ImpersonationForbidden(_with_rule(message, group, resource, '["impersonate"]'))
+    if impersonating:
+        return Forbidden(message)
+    return Forbidden(_with_rule(message, group, resource, _RULE_VERBS))
+
+
+def _with_rule(message: str, group: str, resource: str, verbs: str) -> str:
+    rule = f'{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: {verbs}}}'
+    return f"{message}. Add the rule {rule} to its role (chart value rbac.additionalRules)"

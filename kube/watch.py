@@ -1,0 +1,153 @@
+"""List, then watch, for ever: no change is missed across restarts and expired watches."""
+
+import asyncio
+import random
+from contextlib import aclosing, suppress
+from typing import Protocol
+
+from crds.base import Json
+from kube.client import Client, Selection, metadata_only
+from kube.errors import Expired, KindNotServed, KubeError, Unavailable, error_from_status
+
+_WATCH_SECONDS = (240, 300)
+_RETRY_FIRST, _RETRY_OUTAGE_MAX, _RETRY_MAX = 0.2, 2.0, 15.0
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Listener(Protocol):
+    def changed(self, obj: Json) -> None:
+        """The object was listed, added or modified."""
+
+    def removed(self, obj: Json) -> None:
+        """The object was deleted, or no longer matches the selection."""
+
+    def listed(self, uids: set[str]) -> None:
+        """A list is complete: whatever it lacks is gone."""
+
+    def health_changed(self) -> None:
+        """The watch's `synced` or `error` has changed."""
+
+
+class Watch:
+    """Runs from construction until `stop`.
+
+    With `events_only`, nothing is listed: `listed` then means that events may have been missed.
+    """
+
+    def __init__(
+        self, client: Client, selection: Selection, listener: Listener, *, events_only: bool = False
+    ) -> None:
+        self.synced = False
+        self.error: KubeError | None = None
+        self._client = client
+        self._selection = selection
+        self._listener = listener
+        self._events_only = events_only
+        self._version = ""
+        self._unannounced: set[str] | None = None
+        self._retry_in = _RETRY_FIRST
+        self._retry_now = asyncio.Event()
+        self.task = asyncio.create_task(self._run(), name=f"watch {selection.kind}")
+
+    @property
+    def settled(self) -> bool:
+        return self.synced or self.error is not None
+
+    @property
+    def refused(self) -> bool:
+        """Failing for another cause than an outage, after which it would catch up."""
+        return self.error is not None and not isinstance(self.error, Unavailable)
+
+    def retry_now(self) -> None:
+        self._retry_in = _RETRY_FIRST
+        self._retry_now.set()
+
+    def stop(self) -> None:
+        self.task.cancel()
+
+    async def _run(self) -> None:
+        while True:
+            try:
+                if not self._version:
+                    await self._list()
+                await self._follow()
+            except Expired:
+                self._version = ""
+            except KubeError as error:
+                await self._recover(error)
+            await asyncio.sleep(0.05)
+
+    async def _recover(self, error: KubeError) -> None:
+        self._set_health(self.synced, error)
+        if self.refused:
+            self._version = ""
+        self._retry_now.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._retry_now.wait(), self._retry_in)
+        self._retry_in = min(self._retry_in * 2, _RETRY_MAX if self.refused else _RETRY_OUTAGE_MAX)
+
+    async def _list(self) -> None:
+        uids: set[str] = set()
+        pages = self._client.pages(self._selection, size=1 if self._events_only else 250)
+        async with aclosing(pages):
+            async for page in pages:
+                version = page["metadata"].get("resourceVersion", "")
+                if self._events_only:
+                    break
+                for item in page["items"]:
+                    uids.add(item["metadata"].get("uid", ""))
+                    self._listener.changed(_without_secrets(item))
+        self._version = version
+        self._unannounced = uids
+
+    async def _follow(self) -> None:
+        selection = self._selection
+        resource = await self._client.discovery.resource(selection.api_version, selection.kind)
+        seconds = random.randint(*_WATCH_SECONDS)
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": str(seconds),
+            "labelSelector": selection.labels,
+        }
+        accept = metadata_only("PartialObjectMetadata") if selection.metadata_only else "*/*"
+        path = resource.path(selection.namespace)
+        events = self._client.transport.stream(path, query, {"Accept": accept}, seconds + 15)
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    self._connected() if event is None else self._deliver(event)
+        except KindNotServed:
+            await self._client.discovery.refresh()
+            raise
+
+    def _connected(self) -> None:
+        """A list counts only now: where we may list but not watch, each retry would announce one."""
+        self._retry_in = _RETRY_FIRST
+        if self._unannounced is not None:
+            uids, self._unannounced = self._unannounced, None
+            self._listener.listed(uids)
+        self._set_health(True, None)
+
+    def _deliver(self, event: Json) -> None:
+        obj = event["object"]
+        if event["type"] == "ERROR":
+            raise error_from_status(obj)
+        self._version = obj["metadata"]["resourceVersion"]
+        if event["type"] == "DELETED":
+            self._listener.removed(_without_secrets(obj))
+        elif event["type"] != "BOOKMARK":
+            self._listener.changed(_without_secrets(obj))
+
+    def _set_health(self, synced: bool, error: KubeError | None) -> None:
+        changed = (synced, type(error)) != (self.synced, type(self.error))
+        self.synced, self.error = synced, error
+        if changed:
+            self._listener.health_changed()
+
+
+def _without_secrets(obj: Json) -> Json:
+    """On a Secret, kubectl's annotation holds the data."""
+    (obj["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
+    return obj
