@@ -1,0 +1,126 @@
+"""Fixtures for tests on the real stack. Nothing starts until a test asks for it."""
+
+import itertools
+import shutil
+from contextlib import suppress
+
+import hypothesis
+import pytest
+
+from template_operator.stack.local import LocalStack
+from tests.support.cluster import ApiError, Cluster
+from tests.support.manifests import manifest
+from tests.support.operator import Operator
+from tests.support.webhook import Webhook
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.register_profile("explore", max_examples=5000, derandomize=False, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+_SHARED_OPERATOR = pytest.StashKey[Operator]()
+_OWN_OPERATORS = pytest.StashKey[list[Operator]]()
+_LOG_LINES = 60
+_serial = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    with LocalStack(tmp_path_factory.mktemp("stack")) as running:
+        yield running
+    # The logs are small, and worth keeping after a failure.
+    for database in ("etcd", "temporal"):
+        shutil.rmtree(running.state_dir / database)
+
+
+@pytest.fixture(scope="session")
+def cluster(stack):
+    """Has the namespaces `platform` and `provider`, which the operator trusts."""
+    admin = Cluster(stack)
+    for name in ("platform", "provider"):
+        admin.apply(manifest("v1", "Namespace", name))
+    return admin
+
+
+@pytest.fixture(scope="session")
+def operator(stack, cluster, pytestconfig):
+    """The shared operator. A test may stop or kill it: it is started again for the next."""
+    shared = pytestconfig.stash[_SHARED_OPERATOR] = Operator(stack, "operator").start()
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def new_operator(stack, cluster, request):
+    """Pauses the shared operator. `new_operator("run", "--adopt-existing")` starts the test's own.
+
+    Takes the arguments of `Operator`, and `wait=False` for one that is not expected to get ready.
+    """
+    own = request.node.stash[_OWN_OPERATORS] = []
+
+    def start(*arguments, wait=True, **options):
+        own.append(Operator(stack, f"operator-{next(_serial)}", *arguments, **options))
+        return own[-1].start(wait)
+
+    if shared := request.config.stash.get(_SHARED_OPERATOR, None):
+        shared.stop()
+    yield start
+    for started in own:
+        started.stop()
+
+
+@pytest.fixture
+def new_namespace(cluster):
+    """Makes namespaces with unique names. Their deletion starts after the test."""
+    made = []
+
+    def make(prefix="test", labels=None):
+        made.append(f"{prefix}-{next(_serial)}")
+        cluster.create(manifest("v1", "Namespace", made[-1], labels=labels))
+        return made[-1]
+
+    yield make
+    for name in made:
+        # The test may have deleted it already.
+        with suppress(ApiError):
+            cluster.delete("Namespace", name)
+
+
+@pytest.fixture
+def namespace(new_namespace):
+    return new_namespace()
+
+
+@pytest.fixture
+def webhook(cluster, namespace, tmp_path):
+    """An admission webhook for `namespace`."""
+    with Webhook(cluster, namespace, tmp_path) as registered:
+        yield registered
+
+
+@pytest.fixture(autouse=True)
+def _shared_operator_survives(request):
+    yield
+    shared = request.config.stash.get(_SHARED_OPERATOR, None)
+    if shared and shared.should_run and not shared.running:
+        shared.should_run = False
+        shared.process.check()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Resumes the shared operator before any fixture, of whatever scope, can need it."""
+    shared = item.config.stash.get(_SHARED_OPERATOR, None)
+    if shared and "operator" in item.fixturenames and not shared.running:
+        shared.start()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        operators = list(item.stash.get(_OWN_OPERATORS, []))
+        if "operator" in item.fixturenames and _SHARED_OPERATOR in item.config.stash:
+            operators.append(item.config.stash[_SHARED_OPERATOR])
+        for each in operators:
+            report.sections.append((f"The end of {each.log}", each.process.log_tail(_LOG_LINES)))
+    return report
