@@ -1,0 +1,55 @@
+# Every target sets up .venv first. Pass arguments with ARGS, as in: make test ARGS="-k orphan"
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: help demo dev test lint format chaos bench histories lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: $(INSTALLED) ## Play outputs and cleanup on a local cluster
+	@$(BIN)/template-operator demo $(ARGS)
+
+dev: $(INSTALLED) ## Run a local cluster, Temporal and the operator
+	@$(BIN)/template-operator dev $(ARGS)
+
+test: $(INSTALLED) ## Run the tests
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and import rules
+	$(BIN)/ruff check . $(ARGS)
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED) ## Format the code
+	$(BIN)/ruff format $(ARGS)
+
+chaos: $(INSTALLED) ## Run a campaign of faults
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(INSTALLED) ## Run the benchmark
+	$(BIN)/python -m benchmarks $(ARGS)
+
+histories: $(INSTALLED) ## Record workflow histories for the replay tests
+	$(BIN)/python -m tests.histories $(ARGS)
+
+lock: ## Resolve pyproject.toml afresh into requirements.txt
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(PYTHON) -m venv "$$scratch"; \
+	"$$scratch/bin/python" -m pip install --quiet ".[dev]" $(ARGS); \
+	echo "# Written by 'make lock' from pyproject.toml." > "$$scratch/pins"; \
+	"$$scratch/bin/python" -m pip freeze --exclude template-operator >> "$$scratch/pins"; \
+	cp "$$scratch/pins" requirements.txt
+
+$(INSTALLED): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or newer is needed. Try: make PYTHON=python3.11" >&2; exit 1; }
+	@echo "Installing the Python packages into $(VENV) ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--constraint requirements.txt --editable ".[dev]"
+	@touch $@
