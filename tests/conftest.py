@@ -13,6 +13,8 @@ from tests.support.manifests import manifest
 from tests.support.operator import Operator
 from tests.support.webhook import Webhook
 
+pytest.register_assert_rewrite("tests.support.scenarios")
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("explore", max_examples=5000, derandomize=False, deadline=None)
 hypothesis.settings.load_profile("seeded")

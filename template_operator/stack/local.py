@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sysconfig
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -34,12 +35,15 @@ class LocalStack:
         self.kubeconfig = self.state_dir / "kubeconfig"
         self.operator_kubeconfig = self.state_dir / "operator.kubeconfig"
         self.bin_dir = self.state_dir / "bin"
+        self.env_file = self.state_dir / "env"
         self._progress = progress
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             cleanup.enter_context(state.claim(self.state_dir))
+            # Scripts take this file to mean "ready", and a killed `dev` leaves it behind.
+            self.env_file.unlink(missing_ok=True)
             self._install_programs()
             self._start(cleanup)
             self._cleanup = cleanup.pop_all()
@@ -100,10 +104,16 @@ class LocalStack:
             program(name)
         self.bin_dir.mkdir(exist_ok=True)
         for command, name in _CLIENTS.items():
-            target, link = program(name), self.bin_dir / command
-            if target != link:
-                link.unlink(missing_ok=True)
-                link.symlink_to(target)
+            self._link(command, program(name))
+        script = Path(sysconfig.get_path("scripts")) / "template-operator"
+        if script.exists():
+            self._link(script.name, script)
+
+    def _link(self, command: str, target: Path) -> None:
+        link = self.bin_dir / command
+        if target != link:
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
 
     def _start(self, cleanup: ExitStack) -> None:
         api_port, *temporal_ports = state.ports(self.state_dir, "api", "temporal", "temporal-ui")

@@ -1,0 +1,97 @@
+"""`template-operator dev`: a local cluster to try Templates on."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from template_operator.stack.local import LocalStack
+
+_CHECK_INTERVAL = 0.5
+
+
+def dev(
+    state_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where the cluster's and Temporal's data are kept between runs.",
+            show_default="~/.local/state/template-operator/dev",
+        ),
+    ] = None,
+    no_operator: Annotated[
+        bool, typer.Option("--no-operator", help="Leave the operator out, to run it yourself.")
+    ] = False,
+) -> None:
+    """Run a local control plane, Temporal and the operator, until Ctrl-C.
+
+    The cluster has no nodes and no cloud: Pods stay Pending and LoadBalancers get no address.
+    TEMPLATE_OPERATOR_* variables reach the operator.
+    """
+    from template_operator.stack.signals import interruptible
+
+    state_dir = (state_dir or _default_state_dir()).expanduser()
+    with interruptible(), suppress(KeyboardInterrupt):
+        _serve(state_dir, with_operator=not no_operator)
+    _say(f"Stopped. The state stays in {state_dir}.")
+
+
+def _serve(state_dir: Path, with_operator: bool) -> None:
+    from template_operator.stack.files import write_private
+    from template_operator.stack.local import LocalStack
+    from template_operator.stack.operator import OperatorProcess
+
+    with LocalStack(state_dir, progress=_say) as stack, ExitStack() as cleanup:
+        checks = [stack.check]
+        if with_operator:
+            _say("Starting the operator")
+            operator = OperatorProcess(stack)
+            cleanup.callback(operator.stop)
+            operator.launch(["run"])
+            operator.wait_ready()
+            checks.append(operator.process.check)
+        cleanup.callback(stack.env_file.unlink, missing_ok=True)
+        write_private(stack.env_file, _exports(stack))
+        print(_summary(stack, with_operator), flush=True)
+        while True:
+            time.sleep(_CHECK_INTERVAL)
+            for check in checks:
+                check()
+
+
+def _default_state_dir() -> Path:
+    base = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(base) / "template-operator" / "dev"
+
+
+def _exports(stack: "LocalStack") -> str:
+    values = {name: shlex.quote(value) for name, value in stack.env.items()}
+    values["PATH"] = f'{shlex.quote(str(stack.bin_dir))}:"$PATH"'
+    return "".join(f"export {name}={value}\n" for name, value in values.items())
+
+
+def _summary(stack: "LocalStack", with_operator: bool) -> str:
+    run = f"KUBECONFIG={shlex.quote(str(stack.operator_kubeconfig))} template-operator run"
+    lines = [
+        "",
+        "Ready. In another shell:",
+        "",
+        f"  . {shlex.quote(str(stack.env_file))}",
+        *([] if with_operator else [f"  {run} &"]),
+        "  kubectl get templateinstances -A",
+        "",
+        f"Temporal's UI: {stack.temporal.ui_url}",
+        f"Logs:          {stack.state_dir / 'logs'}",
+        "Ctrl-C stops everything.",
+    ]
+    return "\n".join(lines)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""What `template-operator demo` plays. All that it shows is read from the live cluster."""
