@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: help demo dev test lint format chaos bench histories lock
+.PHONY: help demo dev test lint format crds chaos bench histories lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,10 @@ lint: $(INSTALLED) ## Check style, types and import rules
 
 format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff format $(ARGS)
+
+crds: $(INSTALLED) ## Regenerate the CRDs, for the chart too
+	$(BIN)/python -m crds
+	cp crds/yaml/*.yaml deploy/chart/files/
 
 chaos: $(INSTALLED) ## Run a campaign of faults
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -1,0 +1,411 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templateinstances.templates.v2.stakater.com
+spec:
+  group: templates.v2.stakater.com
+  scope: Namespaced
+  names:
+    kind: TemplateInstance
+    listKind: TemplateInstanceList
+    plural: templateinstances
+    singular: templateinstance
+    shortNames:
+    - tpli
+  versions:
+  - name: v2alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Template
+      type: string
+      jsonPath: .spec.templateRef.name
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Health
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Healthy")].reason
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Sync
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Synced")].reason
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: 'Binds a Template: its objects are rendered, applied and, in the end, deleted.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              templateRef:
+                properties:
+                  name:
+                    description: The Template's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                    description: The Template's namespace. Defaults to the instance's.
+                required:
+                - name
+                type: object
+                description: The Template to render.
+              parameters:
+                description: Values for the Template's parameters.
+                items:
+                  description: A value for one of the Template's parameters.
+                  properties:
+                    name:
+                      description: The parameter's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    value:
+                      description: 'The value: any JSON but null.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            key:
+                              description: The key in its data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: The object's namespace. Defaults to the instance's.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            key:
+                              description: The key in its data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: The object's namespace. Defaults to the instance's.
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap.
+                        objectFieldRef:
+                          properties:
+                            apiVersion:
+                              description: The source's apiVersion.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            kind:
+                              description: The source's kind.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            jsonPath:
+                              description: What to read. Starts with a dot, without braces. Without name,
+                                it starts at the list.
+                              maxLength: 1024
+                              pattern: ^\.
+                              type: string
+                            name:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                              description: Read this one object instead of a list.
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: Defaults to the instance's for one object, and to all namespaces
+                                for a list.
+                            namespaceSelector:
+                              description: List only in the namespaces with these labels.
+                              properties:
+                                matchLabels:
+                                  description: Labels that must all be present with these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements that must all hold.
+                                  items:
+                                    description: One requirement on a label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                        type: string
+                                      operator:
+                                        description: How the key relates to the values.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: The values, for In and NotIn.
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^[A-Za-z0-9._-]*$
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: In and NotIn need values; Exists and DoesNotExist take
+                                        none
+                                      rule: (self.operator in ['In', 'NotIn']) == (has(self.values) &&
+                                        size(self.values) > 0)
+                                  maxItems: 64
+                                  type: array
+                              type: object
+                          required:
+                          - apiVersion
+                          - kind
+                          - jsonPath
+                          type: object
+                          x-kubernetes-validations:
+                          - message: namespaceSelector goes with neither name nor namespace
+                            rule: '!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))'
+                          description: A field of any object, or of a list of objects.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)].exists_one(set,
+                          set)'
+                      description: Read the value from the cluster.
+                    defaultValue:
+                      description: Used when the source is missing or access is denied, never during an
+                        outage.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of value and valueFrom
+                    rule: has(dyn(self).value) != has(self.valueFrom)
+                  - message: defaultValue needs valueFrom
+                    rule: '!has(dyn(self).defaultValue) || has(self.valueFrom)'
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              serviceAccountRef:
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                description: A ServiceAccount in this namespace, impersonated for valueFrom reads.
+              suspend:
+                description: Neither apply nor prune while true. Outputs and deletion still work.
+                type: boolean
+            required:
+            - templateRef
+            type: object
+            description: The Template and the values for it.
+          status:
+            properties:
+              phase:
+                type: string
+                description: Ready or Failed, as the Ready condition says. Absent until known.
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              firstAppliedAt:
+                format: date-time
+                type: string
+                description: When the first clean pass ended. Under sync.mode off, it marks the instance
+                  as frozen.
+              conditions:
+                description: The result of each step.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The object, the cause and what to do.
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      description: The generation that the condition describes.
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              resolvedTemplateRef:
+                properties:
+                  name:
+                    description: The Template's name.
+                    type: string
+                  namespace:
+                    description: The Template's namespace.
+                    type: string
+                  generation:
+                    type: integer
+                    description: The Template's generation at the last pass that was not frozen or suspended.
+                required:
+                - name
+                type: object
+                description: The Template that was rendered.
+              resolvedParameters:
+                items:
+                  properties:
+                    name:
+                      description: The parameter's name.
+                      type: string
+                    value:
+                      type: string
+                      description: The value, with exposeInStatus. JSON for lists and maps. Never a Secret's.
+                    valueFrom:
+                      description: The source, as in the spec.
+                      x-kubernetes-preserve-unknown-fields: true
+                    usedDefault:
+                      type: boolean
+                      description: True if defaultValue stood in for the source.
+                    fallbackReason:
+                      type: string
+                      description: 'Why it did: AccessDenied, SourceNotFound or ResolutionFailed.'
+                  required:
+                  - name
+                  type: object
+                type: array
+                description: Where each parameter's value came from.
+              renderedResources:
+                items:
+                  description: An object that the instance owns or is about to create.
+                  properties:
+                    apiVersion:
+                      description: The object's apiVersion.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      type: string
+                      description: The object's namespace. Absent if it is cluster-scoped.
+                    uid:
+                      type: string
+                      description: The object's UID. Absent until it exists.
+                    observedGeneration:
+                      type: integer
+                      description: The object's generation after the last apply, for kinds that have one.
+                    status:
+                      type: string
+                      description: Failed if it could not be applied or deleted. Absent when fine.
+                    message:
+                      type: string
+                      description: The obstacle, on the first 20 failed entries.
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+                description: The inventory, in apply order.
+                x-kubernetes-list-type: atomic
+              trackedGVKs:
+                items:
+                  type: string
+                type: array
+                description: The kinds that may hold objects of this instance, as apps/v1/Deployment or
+                  /v1/ConfigMap.
+              matchedNamespaces:
+                items:
+                  type: string
+                type: array
+                description: The first 100 namespaces that the parameters' namespaceSelectors matched.
+              outputs:
+                type: object
+                description: The Template's outputs, by field name and key.
+                x-kubernetes-map-type: atomic
+                additionalProperties:
+                  type: object
+                  additionalProperties:
+                    type: string
+              outputsObservedAt:
+                format: date-time
+                type: string
+                description: When a value of outputs last changed.
+              workflowID:
+                type: string
+                description: The ID of this instance's workflow in Temporal.
+            type: object
+            description: What was applied, and why anything is stuck.
+        required:
+        - spec
+        type: object

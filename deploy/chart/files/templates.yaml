@@ -1,0 +1,438 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templates.templates.v2.stakater.com
+spec:
+  group: templates.v2.stakater.com
+  scope: Namespaced
+  names:
+    kind: Template
+    listKind: TemplateList
+    plural: templates
+    singular: template
+    shortNames:
+    - tpl
+  versions:
+  - name: v2alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Sync
+      type: string
+      jsonPath: .spec.sync.mode
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Valid")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Valid")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A parameterised set of objects that TemplateInstances bind.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              gotemplate:
+                type: string
+                description: A Go template, with Sprig's functions, that gives a YAML stream.
+              helm:
+                properties:
+                  chart:
+                    properties:
+                      repository:
+                        properties:
+                          url:
+                            description: 'The repository: http://, https:// or oci://.'
+                            maxLength: 2048
+                            pattern: ^(https?|oci)://\S+$
+                            type: string
+                          name:
+                            description: The chart's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          version:
+                            description: An exact SemVer version, not a range.
+                            maxLength: 128
+                            pattern: ^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                            type: string
+                          auth:
+                            properties:
+                              secretRef:
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                description: 'A Secret in the Template''s namespace: username and password,
+                                  else .dockerconfigjson.'
+                            type: object
+                            description: Credentials for a private repository.
+                        required:
+                        - url
+                        - name
+                        - version
+                        type: object
+                        description: Where the chart comes from.
+                    required:
+                    - repository
+                    type: object
+                    description: The chart to render.
+                  releaseName:
+                    maxLength: 53
+                    type: string
+                    description: The release's name. Defaults to the instance's.
+                  version:
+                    description: The major version of Helm that renders the chart.
+                    enum:
+                    - v3
+                    - v4
+                    type: string
+                  valuesTemplate:
+                    type: string
+                    description: A Go template that gives the chart's values as a mapping.
+                required:
+                - chart
+                type: object
+                description: A Helm chart, rendered as `helm template` does.
+              jinja2:
+                type: string
+                description: A Jinja2 template that gives a YAML stream.
+              parameters:
+                description: The values that instances may set.
+                items:
+                  description: A value that instances may set.
+                  properties:
+                    name:
+                      description: The name under `.parameters`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    value:
+                      description: 'The default: any JSON.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    type:
+                      enum:
+                      - string
+                      - number
+                      - bool
+                      - array
+                      - object
+                      type: string
+                      description: What a value must look like. Scalars reach the template as strings
+                        whatever their type.
+                    required:
+                      description: Every instance must set it. The default is ignored.
+                      type: boolean
+                    disableOverride:
+                      description: No instance may set it.
+                      type: boolean
+                    exposeInStatus:
+                      description: Record the value in the instance's status, unless it was read from
+                        a Secret.
+                      type: boolean
+                    description:
+                      type: string
+                      description: What the parameter is for.
+                    enum:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                      description: The only values allowed.
+                    pattern:
+                      type: string
+                      description: An RE2 expression that a scalar value must match.
+                    raw:
+                      description: Let a value from an untrusted namespace add YAML structure through
+                        line breaks.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a parameter can't be both required and disableOverride
+                    rule: '!(has(self.required) && self.required && has(self.disableOverride) && self.disableOverride)'
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              targetNamespaces:
+                properties:
+                  explicit:
+                    properties:
+                      allow:
+                        properties:
+                          literal:
+                            description: Namespace names. "*" stands for all.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                        description: Namespaces that are admitted. With neither this nor a selector, all
+                          are.
+                      deny:
+                        properties:
+                          literal:
+                            description: Namespace names. "*" stands for all.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                        description: Namespaces that are refused, whatever else matches.
+                    type: object
+                    description: Namespaces by name.
+                  selector:
+                    description: Namespaces by their labels.
+                    properties:
+                      matchLabels:
+                        description: Labels that must all be present with these values.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: One requirement on a label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                              type: string
+                            operator:
+                              description: How the key relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values, for In and NotIn.
+                              items:
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9._-]*$
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                              > 0)
+                        maxItems: 64
+                        type: array
+                    type: object
+                type: object
+                description: 'Who may instantiate the Template. Absent: its own namespace only.'
+              sync:
+                properties:
+                  mode:
+                    description: 'off: apply once, then freeze. revert: follow changes and undo drift.
+                      strict: as revert, and the API server refuses others'' edits.'
+                    enum:
+                    - 'off'
+                    - revert
+                    - strict
+                    - false
+                    x-kubernetes-preserve-unknown-fields: true
+                  ignoreFields:
+                    description: 'Fields that others may change: dotted paths with [*] or [0], and \.
+                      for a dot in a key.'
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                type: object
+                description: What happens after the first apply.
+              outputs:
+                description: Values to lift into each instance's status.
+                items:
+                  description: Values lifted from rendered objects into the instance's status.
+                  properties:
+                    name:
+                      description: The output's name, used in messages.
+                      maxLength: 253
+                      pattern: ^[a-zA-Z][a-zA-Z0-9]*$
+                      type: string
+                    from:
+                      properties:
+                        apiVersion:
+                          description: The source's apiVersion.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: The source's kind. Never Secret.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          maxLength: 1024
+                          type: string
+                          description: 'The source''s namespace: a JSONPath template over the render context.'
+                        name:
+                          description: 'The source''s name: a JSONPath template over the render context.'
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a Secret can't be an output source
+                        rule: '!(self.kind == ''Secret'' && self.apiVersion == ''v1'')'
+                      description: Read one rendered object.
+                    fromAll:
+                      properties:
+                        apiVersion:
+                          description: The source's apiVersion.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: The source's kind. Never Secret.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          maxLength: 1024
+                          type: string
+                          description: 'The source''s namespace: a JSONPath template over the render context.'
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a Secret can't be an output source
+                        rule: '!(self.kind == ''Secret'' && self.apiVersion == ''v1'')'
+                      description: Read every rendered object of a kind.
+                    forEach:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                      description: 'With from: a JSONPath to an array, each object of which gives one
+                        entry.'
+                    keyTemplate:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                      description: A JSONPath template that gives each entry's key.
+                    fields:
+                      description: The values to read.
+                      items:
+                        properties:
+                          name:
+                            description: The key in status.outputs. Unique across the Template.
+                            maxLength: 253
+                            pattern: ^[a-zA-Z][a-zA-Z0-9]*$
+                            type: string
+                          jsonPath:
+                            description: What to read, in kubectl's JSONPath.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - jsonPath
+                        type: object
+                      maxItems: 50
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - fields
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of from and fromAll
+                    rule: has(self.from) != has(self.fromAll)
+                  - message: forEach needs from and keyTemplate
+                    rule: '!has(self.forEach) || (has(self.from) && has(self.keyTemplate))'
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of gotemplate, helm and jinja2
+              rule: '[has(self.gotemplate), has(self.helm), has(self.jinja2)].exists_one(set, set)'
+            description: What to render, for whom, and how to keep it.
+          status:
+            properties:
+              phase:
+                type: string
+                description: Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or
+                  rendered).
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              conditions:
+                description: The results of the checks.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The object, the cause and what to do.
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      description: The generation that the condition describes.
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: Whether the Template is usable. Instances never wait for it.
+        required:
+        - spec
+        type: object

@@ -1,0 +1,80 @@
+{{- $name := include "template-operator.name" . }}
+{{- $account := include "template-operator.serviceAccount" . }}
+{{- if .Values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "template-operator.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- if .Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "template-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templates, templateinstances]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templates/status, templateinstances/status]
+    verbs: [patch, update]
+  # Sources of parameters, and namespaces' labels.
+  - apiGroups: [""]
+    resources: [configmaps, namespaces, secrets, serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- if .Values.rbac.impersonateServiceAccounts }}
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+  {{- end }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, watch{{ if .Values.rbac.manageAdmissionPolicies }}, create, patch, delete{{ end }}]
+  {{- with concat .Values.rbac.renderRules .Values.rbac.additionalRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "template-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "template-operator.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $account }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

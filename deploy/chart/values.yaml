@@ -1,0 +1,113 @@
+image:
+  # No image is published: build deploy/Dockerfile and push it to your registry.
+  repository: ""
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Namespaces whose Templates and instances may reach into others. The release's own always may.
+# ["*"] trusts all.
+trustedNamespaces: []
+# Take over existing objects that no instance owns.
+adoptExisting: false
+logLevel: info
+logFormat: json
+
+temporal:
+  # HOST:PORT of a Temporal cluster or Temporal Cloud. Empty: one pod with an embedded server.
+  address: ""
+  namespace: default
+  # Clusters that share a Temporal namespace need a queue each.
+  taskQueue: template-operator
+  # The base of links to workflows.
+  uiUrl: ""
+  apiKey:
+    # A Secret in the release's namespace. Turns TLS on.
+    secretName: ""
+    key: api-key
+  tls:
+    # Any other setting here turns it on too.
+    enabled: false
+    serverName: ""
+    # A Secret with ca.crt, for a server that the system's roots don't cover.
+    caSecretName: ""
+    # A Secret with tls.crt and tls.key, for mutual TLS.
+    clientSecretName: ""
+
+# Without temporal.address.
+embedded:
+  # On the pod's loopback: reach it with kubectl port-forward.
+  uiPort: 8233
+  persistence:
+    # Without a volume a restart loses the workflows' histories, but no object and no status.
+    enabled: true
+    size: 2Gi
+    storageClassName: ""
+  resources:
+    requests: {cpu: 250m, memory: 768Mi}
+    limits: {memory: 3Gi}
+
+# With temporal.address.
+watcher:
+  # One is active, the others stand by.
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 192Mi}
+    limits: {memory: 512Mi}
+worker:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    # A single render may take 512 MiB.
+    limits: {memory: 2Gi}
+
+crds:
+  # Installs and upgrades them. An uninstall always leaves them.
+  install: true
+
+rbac:
+  create: true
+  # The kinds that Templates may render. Add yours under additionalRules.
+  renderRules:
+    - apiGroups: [""]
+      resources: [configmaps, secrets, serviceaccounts, services]
+      verbs: [get, list, watch, create, patch, delete]
+    - apiGroups: [apps]
+      resources: [deployments]
+      verbs: [get, list, watch, create, patch, delete]
+    - apiGroups: [templates.v2.stakater.com]
+      resources: [templateinstances]
+      verbs: [get, list, watch, create, patch, delete]
+  additionalRules: []
+  # Needed by instances with a serviceAccountRef.
+  impersonateServiceAccounts: true
+  # Needed by Templates with sync.mode: strict.
+  manageAdmissionPolicies: true
+
+serviceAccount:
+  create: true
+  # Defaults to the release's full name.
+  name: ""
+  annotations: {}
+
+metrics:
+  # Needs the Prometheus operator.
+  podMonitor: false
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

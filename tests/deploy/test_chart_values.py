@@ -1,0 +1,86 @@
+"""What the chart renders, without a cluster."""
+
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from temporalio.envconfig import ClientConfigProfile
+
+from crds.definitions import definitions
+from template_operator.tools import program
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy" / "chart"
+
+
+def helm_template(*settings, helm="helm3"):
+    command = [program(helm), "template", "ops", CHART, "-n", "tools", "--kube-version=1.34.0"]
+    flags = [f"--set={setting}" for setting in ("image.repository=operator", *settings)]
+    return subprocess.run([*command, *flags], capture_output=True, text=True)
+
+
+def rendered(kind, *settings, **options):
+    result = helm_template(*settings, **options)
+    assert result.returncode == 0, result.stderr
+    return [obj for obj in yaml.safe_load_all(result.stdout) if obj and obj["kind"] == kind]
+
+
+def environment(deployment):
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    return {entry["name"]: entry.get("value") or entry["valueFrom"] for entry in container["env"]}
+
+
+@pytest.mark.parametrize("helm", ["helm3", "helm4"])
+def test_the_crds_are_current(helm):
+    expected = {crd["metadata"]["name"]: crd["spec"] for crd in definitions()}
+    found = rendered("CustomResourceDefinition", helm=helm)
+    assert {crd["metadata"]["name"]: crd["spec"] for crd in found} == expected, "run `make crds`"
+
+
+def test_the_default_image_tag_is_the_package_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    (deployment,) = rendered("Deployment")
+    assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == f"operator:{version}"
+
+
+def test_temporal_cloud_gets_tls_and_the_key_from_its_secret():
+    settings = ("temporal.address=cloud.example:7233", "temporal.apiKey.secretName=cloud")
+    watcher, worker = map(environment, rendered("Deployment", *settings))
+    assert watcher == worker
+    assert worker["TEMPORAL_API_KEY"] == {"secretKeyRef": {"name": "cloud", "key": "api-key"}}
+    variables = worker | {"TEMPORAL_API_KEY": "the key"}
+    profile = ClientConfigProfile.load(disable_file=True, override_env_vars=variables)
+    connect = profile.to_client_connect_config()
+    assert (connect["target_host"], connect["api_key"]) == ("cloud.example:7233", "the key")
+    assert connect["tls"]
+    assert rendered("PersistentVolumeClaim", *settings) == []
+
+
+@pytest.mark.parametrize(("given", "trusted"), [("{a,b}", "tools,a,b"), ("{a,*}", "*")])
+def test_the_own_namespace_stays_trusted(given, trusted):
+    (deployment,) = rendered("Deployment", f"trustedNamespaces={given}")
+    assert environment(deployment)["TEMPLATE_OPERATOR_TRUSTED_NAMESPACES"] == trusted
+
+
+def test_no_rule_has_a_wildcard_or_escalates():
+    rules = [rule for role in rendered("ClusterRole") + rendered("Role") for rule in role["rules"]]
+    words = {word for rule in rules for entries in rule.values() for word in entries}
+    assert "templateinstances" in words
+    assert not words & {"*", "bind", "escalate", "rbac.authorization.k8s.io"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("image.repository=", "image.repository is required"),
+        ("temporal.adress=typo:7233", "adress"),
+        ("temporal.tls.enabled=true", "need temporal.address"),
+        ("logFormat=xml", "logFormat"),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(setting, complaint):
+    result = helm_template(setting)
+    assert result.returncode != 0
+    assert complaint in result.stderr
