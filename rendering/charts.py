@@ -1,0 +1,132 @@
+"""Pulls each chart once, and keeps the archives apart by the credentials that fetched them."""
+
+import asyncio
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from crds.base import Json
+from crds.template import ChartRepository
+from rendering import limits
+from rendering.engines.helm import Pull
+from rendering.errors import ChartUnavailable
+from rendering.fault import Fault
+from rendering.masking import Masker, decode_base64, plain_text
+from rendering.sandbox.pool import Pool
+
+_KEPT_ARCHIVES = 200
+_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
+
+Credentials = tuple[str, str]
+
+
+class ChartCache:
+    def __init__(self, folder: Path, pool: Pool) -> None:
+        self._folder = folder.absolute()
+        self._pool = pool
+        self._pulls: dict[Path, asyncio.Task[None]] = {}
+
+    async def archive(self, chart: ChartRepository, secret: Json | None, helm: Path) -> Path:
+        """Raises ChartUnavailable. Concurrent calls for one chart share one pull."""
+        credentials = _credentials(chart, secret)
+        identity = json.dumps([chart.url, chart.name, chart.version, credentials])
+        path = self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()}.tgz"
+        with suppress(FileNotFoundError):
+            os.utime(path)
+            return path
+        if path not in self._pulls:
+            self._pulls[path] = asyncio.create_task(self._pull(chart, credentials, helm, path))
+            self._pulls[path].add_done_callback(lambda task: self._forget(path, task))
+        await asyncio.shield(self._pulls[path])
+        return path
+
+    async def close(self) -> None:
+        pulls = list(self._pulls.values())
+        for pull in pulls:
+            pull.cancel()
+        await asyncio.gather(*pulls, return_exceptions=True)
+
+    def _forget(self, path: Path, pull: asyncio.Task[None]) -> None:
+        del self._pulls[path]
+        if not pull.cancelled():
+            pull.exception()  # Marks it as seen, in case every caller has given up.
+
+    async def _pull(
+        self, chart: ChartRepository, credentials: Credentials | None, helm: Path, path: Path
+    ) -> None:
+        job = Pull(
+            program=str(helm),
+            url=chart.url,
+            name=chart.name,
+            version=chart.version,
+            credentials=credentials,
+            destination=str(path),
+        )
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            await self._pool.run("pull", job, seconds=limits.HELM_SECONDS, owner=chart.url)
+        except OSError as error:
+            raise _unavailable(chart, f"the chart cache is unusable: {error}") from None
+        except Fault as fault:
+            secrets = [credentials[1], ":".join(credentials)] if credentials else []
+            raise _unavailable(chart, Masker(secrets).mask(fault.detail)) from None
+        self._evict()
+
+    def _evict(self) -> None:
+        with suppress(OSError):  # Another process may be evicting too.
+            archives = sorted(self._folder.glob("*.tgz"), key=lambda path: path.stat().st_mtime)
+            for archive in archives[:-_KEPT_ARCHIVES]:
+                archive.unlink()
+
+
+def _credentials(chart: ChartRepository, secret: Json | None) -> Credentials | None:
+    try:
+        url = urlsplit(chart.url)
+    except ValueError:
+        raise _unavailable(chart, "the URL is malformed") from None
+    if url.username is not None:
+        raise _unavailable(chart, "move the credentials from the URL to auth.secretRef")
+    if chart.auth is None or chart.auth.secret_ref is None:
+        return None
+    name = f"Secret {chart.auth.secret_ref.name}"
+    if secret is None:
+        raise _unavailable(chart, f"{name} does not exist in the Template's namespace")
+    data = {key: decode_base64(value or "") for key, value in (secret.get("data") or {}).items()}
+    username, password = data.get("username"), data.get("password")
+    if username and password:
+        # `echo` and editors leave a line break at the end.
+        return username.rstrip("\r\n"), password.rstrip("\r\n")
+    if login := _docker_login(data.get(".dockerconfigjson") or "", url.netloc):
+        return login
+    problem = f"{name} needs username and password, or a .dockerconfigjson for {url.netloc}"
+    raise _unavailable(chart, problem)
+
+
+def _docker_login(config: str, host: str) -> Credentials | None:
+    """Only the host's own entry is used: the rest of such a file can name programs to run."""
+    try:
+        entries: list[tuple[str, Any]] = list(json.loads(config)["auths"].items())
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
+    hosts = _DOCKER_HUB if host in _DOCKER_HUB else (host,)
+    for server, entry in entries:
+        if server.rpartition("://")[2].partition("/")[0] not in hosts:
+            continue
+        match entry:
+            case {"username": str(username), "password": str(password)} if password:
+                return username, password
+            case {"auth": str(encoded)} if ":" in (pair := decode_base64(encoded) or ""):
+                username, _, password = pair.partition(":")
+                return username, password
+    return None
+
+
+def _unavailable(chart: ChartRepository, cause: str) -> ChartUnavailable:
+    scheme, _, address = chart.url.partition("://")
+    url = f"{scheme}://{address.rpartition('@')[2]}"
+    message = f"can't pull chart {chart.name} {chart.version} from {url}: {cause}"
+    return ChartUnavailable(plain_text(message))

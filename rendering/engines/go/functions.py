@@ -1,0 +1,157 @@
+"""The function table: gotpl's Sprig, less what reaches outside, plus our corrections."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cache, wraps
+from typing import Any
+
+from gotpl import FunctionResult
+from gotpl.funcs.sprig import text_func_map
+from gotpl.runtime.values import UNTYPED_NIL
+
+from rendering import yaml
+from rendering.engines.go import byte_strings, formatting
+from rendering.engines.go.semver import semver_compare
+from rendering.engines.go.times import Time
+from rendering.engines.go.values import Int64, StringList, to_bytes
+
+_Function = Callable[..., Any]
+
+_WITHHELD = ("env", "expandenv", "getHostByName")
+_RESULT_TYPES: dict[_Function, str] = {
+    Int64: "add add1 sub div mod mul max min biggest int64 toDecimal",
+    StringList: "splitList toStrings sortAlpha regexSplit mustRegexSplit",
+    lambda keys: StringList(sorted(keys)): "keys",
+    lambda moment: Time.of(moment) if isinstance(moment, datetime) else moment: (
+        "now toDate mustToDate dateModify mustDateModify date_modify must_date_modify"
+    ),
+    lambda found: StringList(found or ()): "regexFindAll mustRegexFindAll",
+    int: "int",
+}
+
+
+@cache
+def table() -> Mapping[str, _Function]:
+    functions: dict[str, _Function] = text_func_map() | byte_strings.FUNCTIONS | _CORRECTIONS
+    conversions = {name: to for to, names in _RESULT_TYPES.items() for name in names.split()}
+    return {
+        name: _adapted(function, conversions.get(name))
+        for name, function in functions.items()
+        if name not in _WITHHELD
+    }
+
+
+def _adapted(function: _Function, convert: _Function | None) -> _Function:
+    """gotpl has a second nil for the literal, which would end up in lists and maps."""
+
+    @wraps(function)  # gotpl checks the arguments against the signature.
+    def call(*arguments: Any) -> Any:
+        if UNTYPED_NIL in arguments:
+            arguments = tuple(None if each is UNTYPED_NIL else each for each in arguments)
+        result = function(*arguments)
+        if type(result) is FunctionResult:
+            if result.error is not None:
+                raise result.error
+            result = result.value
+        return result if convert is None else convert(result)
+
+    return call
+
+
+def _index(value: Any, *keys: Any) -> Any:
+    """A missing key gives nil, which a pipe passes on. gotpl's own result is dropped by a pipe."""
+    if value is None:
+        raise TypeError("index of untyped nil")
+    for key in keys:
+        if isinstance(value, dict) and isinstance(key, str):
+            value = value.get(key)
+        elif isinstance(value, list | str) and type(key) in (int, Int64):
+            items = to_bytes(value) if isinstance(value, str) else value
+            if not 0 <= key < len(items):
+                raise IndexError(f"index out of range: {key}")
+            value = items[key]
+        else:
+            container, key_type = formatting.type_of(value), formatting.type_of(key)
+            raise TypeError(f"can't index {container} with {key_type}")
+    return value
+
+
+def _eq(first: Any, second: Any, *others: Any) -> bool:
+    return any(_equal(first, other) for other in (second, *others))
+
+
+def _ne(first: Any, second: Any) -> bool:
+    return not _equal(first, second)
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if left is None or right is None:
+        return left is right
+    if type(left) is not type(right) and {type(left), type(right)} != {int, Int64}:
+        types = f"{formatting.type_of(left)} and {formatting.type_of(right)}"
+        raise TypeError(f"incompatible types for comparison: {types}")
+    if isinstance(left, list | dict):
+        raise TypeError(f"non-comparable type {formatting.type_of(left)}")
+    return bool(left == right)
+
+
+def _kind_is(kind: str, value: Any) -> bool:
+    return kind == formatting.kind_of(value)
+
+
+def _type_is(name: str, value: Any) -> bool:
+    return name == formatting.type_of(value)
+
+
+def _values(mapping: dict[str, Any]) -> list[Any]:
+    """Go's order is random, which would make every render differ from the last."""
+    return [mapping[key] for key in sorted(mapping)]
+
+
+def _to_yaml(value: Any) -> str:
+    return yaml.dump(value).removesuffix("\n")
+
+
+def _from_yaml(text: str) -> Any:
+    """As in Helm, a failure is a map with the key Error, and numbers are floats."""
+    try:
+        first, *_ = [*yaml.load_documents(text), {}]
+    except yaml.YamlError as error:
+        return {"Error": str(error)}
+    return _with_floats(first) if isinstance(first, dict) else {"Error": "the YAML is not a map"}
+
+
+def _with_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_floats(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_floats(item) for item in value]
+    return float(value) if type(value) is int else value
+
+
+def _required(message: str, value: Any) -> Any:
+    if value is None or value == "":
+        raise ValueError(message)
+    return value
+
+
+_CORRECTIONS: dict[str, _Function] = {
+    "index": _index,
+    "eq": _eq,
+    "ne": _ne,
+    "print": formatting.sprint,
+    "printf": formatting.printf,
+    "println": formatting.sprintln,
+    "quote": formatting.quote,
+    "toString": formatting.to_string,
+    "kindOf": formatting.kind_of,
+    "kindIs": _kind_is,
+    "typeOf": formatting.type_of,
+    "typeIs": _type_is,
+    "typeIsLike": _type_is,
+    "values": _values,
+    "semverCompare": semver_compare,
+    "toYaml": _to_yaml,
+    "fromYaml": _from_yaml,
+    "required": _required,
+}

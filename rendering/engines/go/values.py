@@ -1,0 +1,32 @@
+"""The Go types that templates can tell apart and Python can't."""
+
+from typing import Any
+
+
+class Int64(int):
+    """From data and from arithmetic. A literal such as `1` is a plain int."""
+
+    def __go_format_value__(self, kind: str, mode: str, *, nested: bool) -> str:
+        return "int64" if kind == "type" else int.__repr__(self)
+
+
+class StringList(list[str]):
+    """`[]string`, which splitList and its like give."""
+
+
+def from_json(value: Any) -> Any:
+    """A copy, typed as Kubernetes' decoder would."""
+    if type(value) is dict:
+        return {key: from_json(item) for key, item in value.items()}
+    if type(value) is list:
+        return [from_json(item) for item in value]
+    return Int64(value) if type(value) is int else value
+
+
+def to_bytes(text: str) -> bytes:
+    """A Go string holds any bytes. Here, those that aren't UTF-8 are lone surrogates."""
+    return text.encode(errors="surrogateescape")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")

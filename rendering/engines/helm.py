@@ -1,0 +1,140 @@
+"""Runs the `helm` program, cut off from the configuration and credentials of this machine."""
+
+import base64
+import ipaddress
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, TypedDict
+from urllib.parse import urlsplit
+
+from rendering import limits, yaml
+from rendering.fault import Fault, FaultKind
+from rendering.sandbox import process_limits
+
+_REPOSITORY = "source"
+_OUT_OF_MEMORY = re.compile(r"(fatal error|runtime).*(out of memory|cannot allocate memory)")
+_NOISE = re.compile(r"^(Use --debug .*|WARNING: .*|level=(WARN|INFO).*|Error: )", re.MULTILINE)
+
+
+class Release(TypedDict):
+    program: str
+    chart: str
+    name: str
+    namespace: str
+    kube_version: str
+    api_versions: list[str]
+
+
+class Pull(TypedDict):
+    program: str
+    url: str
+    name: str
+    version: str
+    credentials: tuple[str, str] | None
+    destination: str
+
+
+def template(release: Release, values: dict[str, Any]) -> str:
+    arguments = [release["program"], "template", "--include-crds", "--no-hooks", "--values=-"]
+    arguments.append(f"--namespace={release['namespace']}")
+    if release["kube_version"]:
+        arguments.append(f"--kube-version={release['kube_version']}")
+    arguments += [f"--api-versions={version}" for version in release["api_versions"]]
+    arguments += ["--", release["name"], release["chart"]]
+    # Nothing is written there; it only keeps Helm from reading the real home.
+    home = Path(release["chart"]).parent / "empty-home"
+    return _run(arguments, home, yaml.dump(values), limits.MEMORY_BYTES)
+
+
+def pull(job: Pull) -> None:
+    """Credentials go in files of a private folder, since anyone can read a process's arguments."""
+    with tempfile.TemporaryDirectory(prefix="pull-", dir=Path(job["destination"]).parent) as folder:
+        home = Path(folder)
+        command = [job["program"], "pull", f"--version={job['version']}", f"--destination={home}"]
+        if job["url"].startswith("oci://"):
+            _pull_from_registry(job, command, home)
+        else:
+            _pull_from_index(job, command, home)
+        archive = next(home.glob("*.tgz"), None)
+        if archive is None:
+            raise Fault("execution", "the repository's answer is not a .tgz archive")
+        # A login page served with status 200 must not stay in the cache.
+        _run([job["program"], "show", "chart", "--", str(archive)], home)
+        archive.replace(job["destination"])
+
+
+def _pull_from_index(job: Pull, command: list[str], home: Path) -> None:
+    """Helm sends a named repository's credentials to that host alone, whatever its index says."""
+    entry = {"name": _REPOSITORY, "url": job["url"]}
+    if job["credentials"]:
+        entry["username"], entry["password"] = job["credentials"]
+    (home / "repositories.yaml").write_text(yaml.dump({"repositories": [entry]}), encoding="utf-8")
+    _run([job["program"], "repo", "update"], home)
+    _run([*command, "--", f"{_REPOSITORY}/{job['name']}"], home)
+
+
+def _pull_from_registry(job: Pull, command: list[str], home: Path) -> None:
+    url = urlsplit(job["url"])
+    logins = {}
+    if job["credentials"]:
+        login = {"auth": base64.b64encode(":".join(job["credentials"]).encode()).decode()}
+        logins[url.netloc] = login
+        if url.netloc in ("docker.io", "registry-1.docker.io"):
+            logins["https://index.docker.io/v1/"] = login
+    (home / "config.json").write_text(json.dumps({"auths": logins}))
+    reference = ["--", f"{job['url'].rstrip('/')}/{job['name']}"]
+    try:
+        _run([*command, *reference], home)
+    except Fault as fault:
+        if not (_is_loopback(url.hostname) and "HTTP response to HTTPS" in fault.detail):
+            raise
+        _run([*command, "--plain-http", *reference], home)
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _run(arguments: list[str], home: Path, stdin: str = "", memory: int | None = None) -> str:
+    def restrict() -> None:
+        process_limits.die_with_parent()
+        process_limits.limit_memory(memory)
+
+    result = subprocess.run(
+        arguments,
+        input=stdin.encode(),
+        capture_output=True,
+        env=_environment(home),
+        preexec_fn=restrict,
+        check=False,
+    )
+    if result.returncode == 0:
+        return result.stdout.decode(errors="surrogateescape")
+    complaint = result.stderr.decode(errors="replace")
+    if _OUT_OF_MEMORY.search(complaint):
+        raise Fault("limit", limits.TOO_MUCH_MEMORY)
+    # `helm repo update` gives the cause on standard output, indented.
+    causes = re.findall(r"^\t(.+)", result.stdout.decode(errors="replace"), re.MULTILINE)
+    detail = " ".join(causes) or _NOISE.sub("", complaint).strip()
+    kind: FaultKind = "malformed" if "YAML parse error" in detail else "execution"
+    raise Fault(kind, detail or f"exit status {result.returncode}", "helm")
+
+
+def _environment(home: Path) -> dict[str, str]:
+    return {
+        **os.environ,
+        "HOME": str(home),
+        "DOCKER_CONFIG": str(home),
+        "KUBECONFIG": os.devnull,
+        "HELM_REPOSITORY_CONFIG": str(home / "repositories.yaml"),
+        "HELM_REGISTRY_CONFIG": str(home / "config.json"),
+        "GOMAXPROCS": "2",
+        "GOMEMLIMIT": f"{limits.MEMORY_BYTES * 3 // 4}B",
+    }

@@ -1,0 +1,135 @@
+"""The paths of `sync.ignoreFields`, and how an apply leaves those fields as they are."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+from crds import names
+from crds.base import Json
+
+
+class Wildcard(Enum):
+    ANY = "[*]"
+
+
+ANY = Wildcard.ANY
+Step = str | int | Wildcard
+
+_SEGMENT = re.compile(r"((?:[^.\[\]\\]|\\.)+)((?:\[(?:\*|[0-9]{1,9})\])*)(\.(?!\Z)|\Z)")
+_ABSENT: Any = object()
+_PROTECTED = (
+    ("apiVersion",),
+    ("kind",),
+    ("metadata", "name"),
+    ("metadata", "namespace"),
+    ("metadata", "annotations", names.INSTANCE_REF_ANNOTATION),
+    *(("metadata", "labels", label) for label in names.OWNERSHIP_LABELS),
+)
+# An apply that carried these would be refused, or would claim what the server maintains.
+SERVER_SET_METADATA = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
+
+
+@lru_cache(maxsize=1024)
+def parse_path(text: str) -> tuple[Step, ...]:
+    r"""`spec.ports[*].name` or `metadata.labels.example\.com/team` as its steps."""
+    if text.startswith(("{", "$.")):
+        raise ValueError(f"{text!r} is a JSONPath; write a dotted path such as spec.replicas")
+    steps: list[Step] = []
+    position = 1 if text.startswith(".") else 0
+    while position < len(text) or not steps:
+        segment = _SEGMENT.match(text, position)
+        if segment is None:
+            raise ValueError(
+                f"{text!r} is malformed from character {position + 1}: expected a key, then any "
+                r"of [*] and [0], then a dot and the next key (\. is a dot within a key)"
+            )
+        steps.append(re.sub(r"\\(.)", r"\1", segment[1]))
+        indexes = re.findall(r"\*|[0-9]+", segment[2])
+        steps.extend(ANY if index == "*" else int(index) for index in indexes)
+        position = segment.end()
+    return tuple(steps)
+
+
+def keep_live_values(desired: Json, live: Json, paths: Sequence[str]) -> Json:
+    """A copy of `desired` in which each ignored field that it sets is as in `live`.
+
+    Where `live` lacks a list item altogether, the item is new, and is created whole.
+    """
+    result = copy.deepcopy(desired)
+    for path in paths:
+        _keep(result, live, parse_path(path))
+    if paths:
+        _restore_protected(result, desired)
+    return result
+
+
+def _keep(desired: Any, live: Any, steps: tuple[Step, ...]) -> None:
+    step, rest = steps[0], steps[1:]
+    if isinstance(step, str):
+        places = _key(desired, live, step)
+    elif isinstance(desired, list):
+        if step is ANY and not rest and isinstance(live, list):
+            desired[:] = copy.deepcopy(live)
+            return
+        places = _items(desired, live if isinstance(live, list) else [], step)
+    else:
+        places = _keys(desired, live) if step is ANY else []
+    for place, live_value in places:
+        if rest:
+            _keep(desired[place], live_value, rest)
+        elif live_value is _ABSENT:
+            del desired[place]
+        else:
+            desired[place] = copy.deepcopy(live_value)
+
+
+def _key(desired: Any, live: Any, key: str) -> list[tuple[Any, Any]]:
+    if not isinstance(desired, dict) or key not in desired:
+        return []
+    return [(key, live.get(key, _ABSENT) if isinstance(live, dict) else _ABSENT)]
+
+
+def _keys(desired: Any, live: Any) -> list[tuple[Any, Any]]:
+    keys = desired if isinstance(desired, dict) else ()
+    return [place for key in keys for place in _key(desired, live, key)]
+
+
+def _items(desired: list[Any], live: list[Any], step: int | Wildcard) -> list[tuple[Any, Any]]:
+    if isinstance(step, int):
+        return [(step, live[step])] if step < min(len(desired), len(live)) else []
+    return list(_paired(desired, live))
+
+
+def _paired(desired: list[Any], live: list[Any]) -> Iterator[tuple[int, Any]]:
+    """By name, as a sidecar may have been put in front. Repeated names pair up in order."""
+    by_name: dict[str | None, list[Any]] = {}
+    for item in reversed(live):
+        by_name.setdefault(_name_of(item), []).append(item)
+    for index, item in enumerate(desired):
+        name = _name_of(item)
+        if name is None and index < len(live):
+            yield index, live[index]
+        elif name is not None and by_name.get(name):
+            yield index, by_name[name].pop()
+
+
+def _name_of(item: Any) -> str | None:
+    name = item.get("name") if isinstance(item, dict) else None
+    return name if isinstance(name, str) else None
+
+
+def _restore_protected(result: Json, desired: Json) -> None:
+    for *parents, key in _PROTECTED:
+        source, target = desired, result
+        for parent in parents:
+            source = source.get(parent) or {}
+        if key in source:
+            for parent in parents:
+                target = target.setdefault(parent, {})
+            target[key] = source[key]
+    for key in SERVER_SET_METADATA:
+        if key not in desired.get("metadata", {}):
+            result.get("metadata", {}).pop(key, None)

@@ -1,0 +1,13 @@
+"""What one render may use. Past any of these, that instance alone fails."""
+
+MIB = 1024 * 1024
+
+RENDER_SECONDS = 10
+HELM_SECONDS = 60
+MEMORY_BYTES = 512 * MIB
+TEXT_BYTES = 16 * MIB
+OBJECTS = 2000
+OUTPUT_BYTES = 256 * 1024
+
+TOO_MUCH_MEMORY = f"the render needs more than {MEMORY_BYTES // MIB} MiB of memory"
+TOO_MUCH_TEXT = f"the render is larger than {TEXT_BYTES // MIB} MiB"

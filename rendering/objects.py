@@ -1,0 +1,127 @@
+"""Turns what a template gave into the objects that are applied."""
+
+import base64
+from collections.abc import Callable
+
+from crds import names
+from crds.base import Json
+from crds.conditions import Reason
+from crds.instance import TemplateInstance
+from rendering.errors import RenderError
+from rendering.ignore_fields import SERVER_SET_METADATA
+from rendering.masking import decode_base64, plain_text, strings_in
+
+_Identity = tuple[str, str, str, str]
+
+_POLICIES = (
+    (names.DELETION_POLICY_ANNOTATION, ("Orphan", "Delete"), Reason.INVALID_DELETION_POLICY),
+    (names.APPLY_POLICY_ANNOTATION, ("CreateOnly",), Reason.TEMPLATE_EXECUTION_FAILED),
+)
+
+
+def prepare_objects(
+    objects: list[Json],
+    instance: TemplateInstance,
+    template_uid: str,
+    is_namespaced: Callable[[str, str], bool],
+) -> list[Json]:
+    """The objects with their namespace and our marks, in order. The input is left as it is."""
+    owner = instance.metadata
+    labels = names.ownership_labels(owner.namespace, owner.name, owner.uid, template_uid)
+    annotations = {names.INSTANCE_REF_ANNOTATION: names.instance_ref(owner.namespace, owner.name)}
+    own_scopes = scopes_defined_by(objects)
+    prepared = []
+    for rendered in objects:
+        namespaced = own_scopes.get((names.group_of(rendered["apiVersion"]), rendered["kind"]))
+        if namespaced is None:
+            namespaced = is_namespaced(rendered["apiVersion"], rendered["kind"])
+        metadata = _placed(rendered["metadata"], owner.namespace if namespaced else None)
+        metadata["labels"] = (metadata.get("labels") or {}) | labels
+        metadata["annotations"] = (metadata.get("annotations") or {}) | annotations
+        obj = {**rendered, "metadata": metadata}
+        _check_policies(obj)
+        if is_secret(obj):
+            _fold_string_data(obj)
+        prepared.append(obj)
+    _check_identities(prepared, (names.GROUP, names.INSTANCE_KIND, owner.namespace, owner.name))
+    return prepared
+
+
+def secret_values(objects: list[Json]) -> list[str]:
+    """The data of the Secrets among the objects, decoded."""
+    values: list[str] = []
+    for secret in filter(is_secret, objects):
+        values.extend(strings_in(secret.get("stringData")))
+        values.extend(decode_base64(value) or value for value in strings_in(secret.get("data")))
+    return values
+
+
+def is_secret(obj: Json) -> bool:
+    return obj.get("kind") == "Secret" and not names.group_of(obj.get("apiVersion", ""))
+
+
+def scopes_defined_by(objects: list[Json]) -> dict[tuple[str, str], bool]:
+    """For the (group, kind) of each CRD among the objects, whether it is namespaced."""
+    scopes = {}
+    for obj in objects:
+        match obj:
+            case {
+                "apiVersion": str(api_version),
+                "kind": "CustomResourceDefinition",
+                "spec": {"group": str(group), "names": {"kind": str(kind)}, "scope": scope},
+            } if names.group_of(api_version) == "apiextensions.k8s.io":
+                scopes[group, kind] = scope != "Cluster"
+    return scopes
+
+
+def _placed(metadata: Json, default_namespace: str | None) -> Json:
+    placed = {key: value for key, value in metadata.items() if key not in SERVER_SET_METADATA}
+    if default_namespace is None:
+        placed.pop("namespace", None)
+    elif not placed.get("namespace"):
+        placed["namespace"] = default_namespace
+    return placed
+
+
+def _check_policies(obj: Json) -> None:
+    annotations = obj["metadata"]["annotations"]
+    for annotation, allowed, reason in _POLICIES:
+        if annotation in annotations and annotations[annotation] not in allowed:
+            raise _refusal(obj, f"set {annotation} to {' or '.join(allowed)}, or remove it", reason)
+
+
+def _fold_string_data(secret: Json) -> None:
+    """The server never stores stringData, so it would never remove a key that leaves it."""
+    string_data = secret.pop("stringData", None) or {}
+    data = secret.get("data") or {}
+    if not isinstance(string_data, dict) or not isinstance(data, dict):
+        raise _refusal(secret, "data and stringData must be maps")
+    for key, value in string_data.items():
+        if value is not None and not isinstance(value, str):
+            raise _refusal(secret, f"stringData.{key} is not a string; quote it")
+    if string_data:
+        secret["data"] = data | {
+            key: base64.b64encode((value or "").encode()).decode()
+            for key, value in string_data.items()
+        }
+
+
+def _check_identities(objects: list[Json], instance: _Identity) -> None:
+    seen: set[_Identity] = set()
+    for obj in objects:
+        metadata = obj["metadata"]
+        group = names.group_of(obj["apiVersion"])
+        identity = (group, obj["kind"], metadata.get("namespace", ""), metadata["name"])
+        if identity == instance:
+            raise _refusal(obj, "an instance can't render itself; give the child another name")
+        if identity in seen:
+            raise _refusal(obj, "rendered twice; remove or rename one of the two")
+        seen.add(identity)
+
+
+def _refusal(
+    obj: Json, problem: str, reason: Reason = Reason.TEMPLATE_EXECUTION_FAILED
+) -> RenderError:
+    metadata = obj["metadata"]
+    name = "/".join(filter(None, [metadata.get("namespace"), metadata["name"]]))
+    return RenderError(reason, plain_text(f"{obj['kind']} {name}: {problem}"))

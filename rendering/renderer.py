@@ -1,0 +1,186 @@
+"""From a Template and resolved parameters to objects, by any of the three engines."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from crds.base import Json, ObjectMeta
+from crds.conditions import Reason
+from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
+from crds.template import Helm, Template, TemplateSpec
+from rendering import ignore_fields, limits
+from rendering.charts import ChartCache
+from rendering.engines.helm import Release
+from rendering.errors import RenderError
+from rendering.fault import Fault
+from rendering.masking import Masker, plain_text
+from rendering.outputs import check_outputs
+from rendering.parameters import Parameters, render_context
+from rendering.sandbox.jobs import Program, Render
+from rendering.sandbox.pool import Pool
+
+_RELEASE_NAME_LENGTH = 53
+
+
+@dataclass(frozen=True)
+class HelmEnvironment:
+    """What a chart learns about the cluster, and the Secret that `auth.secretRef` names."""
+
+    kube_version: str
+    api_versions: tuple[str, ...]
+    auth_secret: Json | None = field(repr=False)
+
+
+_NO_CLUSTER = HelmEnvironment("", (), None)
+
+
+class Renderer:
+    """Holds the child processes, which start on first use. All methods raise RenderError."""
+
+    def __init__(
+        self, helm_program: Callable[[str], Path], cache_dir: Path, processes: int = 2
+    ) -> None:
+        self._find_helm = helm_program
+        self._helm_programs: dict[str, Path] = {}
+        self._pool = Pool(processes)
+        self._charts = ChartCache(cache_dir / "charts", self._pool)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._charts.close()
+        await self._pool.close()
+
+    async def render(
+        self,
+        template: Template,
+        instance: TemplateInstance,
+        parameters: Parameters,
+        *,
+        trusted: bool,
+        helm: HelmEnvironment | None = None,
+    ) -> list[Json]:
+        """The objects in render order, each with apiVersion, kind and metadata.name."""
+        job = await self._job(template, instance, parameters.values, helm)
+        if not trusted:
+            raw = {parameter.name for parameter in template.spec.parameters if parameter.raw}
+            job["distrusted"] = sorted(parameters.supplied - raw)
+        objects: list[Json] = await self._run("render", job, template, parameters.secrets)
+        return objects
+
+    async def check_syntax(self, template: Template) -> None:
+        try:
+            check_outputs(template.spec.outputs)
+            _check_ignore_fields(template.spec)
+        except ValueError as error:
+            raise RenderError(Reason.VALIDATION_FAILED, plain_text(str(error))) from None
+        await self._run("check", _program(template.spec), template)
+
+    async def trial_render(
+        self, template: Template, values: dict[str, Any], helm: HelmEnvironment | None
+    ) -> None:
+        """Renders for an imaginary instance beside the Template, which has every label."""
+        instance = TemplateInstance(
+            metadata=ObjectMeta(name="trial", namespace=template.metadata.namespace or "default"),
+            spec=TemplateInstanceSpec(template_ref=TemplateRef(name=template.metadata.name)),
+        )
+        await self._run("trial", await self._job(template, instance, values, helm), template)
+
+    async def fetch_chart(self, template: Template, helm: HelmEnvironment | None) -> None:
+        """Raises ChartUnavailable unless the chart is in the cache afterwards."""
+        if template.spec.helm is not None:
+            await self._archive(template.spec.helm, helm or _NO_CLUSTER)
+
+    async def _job(
+        self,
+        template: Template,
+        instance: TemplateInstance,
+        values: dict[str, Any],
+        helm: HelmEnvironment | None,
+    ) -> Render:
+        context = render_context(values, instance)
+        program = _program(template.spec)
+        job = Render(
+            field=program["field"], source=program["source"], context=context, distrusted=[]
+        )
+        if template.spec.helm is not None:
+            job["release"] = await self._release(template.spec.helm, instance, helm or _NO_CLUSTER)
+        return job
+
+    async def _release(
+        self, spec: Helm, instance: TemplateInstance, environment: HelmEnvironment
+    ) -> Release:
+        name = spec.release_name or instance.metadata.name
+        if len(name) > _RELEASE_NAME_LENGTH:
+            raise RenderError(
+                Reason.TEMPLATE_EXECUTION_FAILED,
+                f"a Helm release's name may have {_RELEASE_NAME_LENGTH} characters; shorten the "
+                "instance's name or set helm.releaseName",
+            )
+        return Release(
+            program=str(await self._helm(spec)),
+            chart=str(await self._archive(spec, environment)),
+            name=name,
+            namespace=instance.metadata.namespace,
+            kube_version=environment.kube_version,
+            api_versions=list(environment.api_versions),
+        )
+
+    async def _archive(self, spec: Helm, environment: HelmEnvironment) -> Path:
+        program = await self._helm(spec)
+        return await self._charts.archive(spec.chart.repository, environment.auth_secret, program)
+
+    async def _helm(self, spec: Helm) -> Path:
+        if spec.version not in self._helm_programs:
+            self._helm_programs[spec.version] = await asyncio.to_thread(
+                self._find_helm, spec.version
+            )
+        return self._helm_programs[spec.version]
+
+    async def _run(
+        self, name: str, job: Program, template: Template, secrets: Iterable[str] = ()
+    ) -> Any:
+        seconds = limits.HELM_SECONDS if "release" in job else limits.RENDER_SECONDS
+        owner = f"{template.metadata.namespace}/{template.metadata.name}"
+        try:
+            return await self._pool.run(name, job, seconds=seconds, owner=owner)
+        except Fault as fault:
+            reason = Reason.VALIDATION_FAILED if name == "check" else _reason(fault)
+            failure = _masked(fault, reason, Masker(secrets))
+        # Out here, so that the unmasked Fault is not even the error's context.
+        raise failure
+
+
+def _program(spec: TemplateSpec) -> Program:
+    if spec.helm is not None:
+        return Program(field="valuesTemplate", source=spec.helm.values_template or "")
+    if spec.jinja2 is not None:
+        return Program(field="jinja2", source=spec.jinja2)
+    return Program(field="gotemplate", source=spec.gotemplate or "")
+
+
+def _check_ignore_fields(spec: TemplateSpec) -> None:
+    for path in spec.sync.ignore_fields:
+        try:
+            ignore_fields.parse_path(path)
+        except ValueError as error:
+            raise ValueError(f"sync.ignoreFields: {error}") from None
+
+
+def _reason(fault: Fault) -> Reason:
+    return Reason.UNSAFE_PARAMETER if fault.kind == "unsafe" else Reason.TEMPLATE_EXECUTION_FAILED
+
+
+def _masked(fault: Fault, reason: Reason, masker: Masker) -> RenderError:
+    own_words = fault.kind in ("limit", "unsafe")
+    # Cut before masking, as `fail` can be given megabytes.
+    detail = fault.detail if own_words else masker.mask(fault.detail[:4000])
+    return RenderError(
+        reason,
+        plain_text(f"{fault.where}: {detail}" if fault.where else detail),
+        template_line=fault.template_line,
+        excerpt=plain_text(masker.mask(fault.excerpt), 200),
+    )

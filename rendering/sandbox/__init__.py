@@ -1,0 +1,1 @@
+"""Templates are other people's programs, so they run in child processes with limits."""
