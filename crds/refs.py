@@ -58,6 +58,12 @@ class ObjectRef:
         return f"{self.kind} {place}"
 
 
+def template_ref_of(instance: Json) -> ObjectRef:
+    wanted = instance["spec"]["templateRef"]
+    namespace = wanted.get("namespace") or instance["metadata"]["namespace"]
+    return ObjectRef.template(namespace, wanted["name"])
+
+
 NAMESPACE = ("", "Namespace")
 SECRET = ("", "Secret")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")

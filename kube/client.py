@@ -101,16 +101,16 @@ class Client:
         self, obj: Json, *, dry_run: bool = False, manager: str = FIELD_MANAGER
     ) -> Json:
         """Server-side and forced. A uid or resourceVersion in `obj` is a precondition."""
-        query = {"fieldManager": manager, "force": "true"}
-        if dry_run:
-            query["dryRun"] = "All"
+        query = _write_options(manager, dry_run) | {"force": "true"}
         return await self._request(
             "PATCH", ObjectRef.of(obj), query, "application/apply-patch+yaml", obj
         )
 
-    async def merge(self, ref: ObjectRef, patch: Json, *, manager: str = BOOKKEEPER) -> Json:
+    async def merge(
+        self, ref: ObjectRef, patch: Json, *, dry_run: bool = False, manager: str = BOOKKEEPER
+    ) -> Json:
         """A JSON merge patch. A resourceVersion in it is a precondition."""
-        query = {"fieldManager": manager}
+        query = _write_options(manager, dry_run)
         return await self._request("PATCH", ref, query, "application/merge-patch+json", patch)
 
     async def merge_metadata(self, live: Json, patch: Json, *, manager: str = BOOKKEEPER) -> Json:
@@ -218,6 +218,10 @@ class Client:
     # Last, because below it the name `list` would mean this method.
     async def list(self, selection: Selection) -> list[Json]:
         return [item async for page in self.pages(selection) for item in page["items"]]
+
+
+def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": manager, "dryRun": "All"} if dry_run else {"fieldManager": manager}
 
 
 @asynccontextmanager

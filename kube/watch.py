@@ -29,10 +29,7 @@ class Listener(Protocol):
 
 
 class Watch:
-    """Runs from construction until `stop`.
-
-    With `events_only`, nothing is listed: `listed` then means that events may have been missed.
-    """
+    """With `events_only` nothing is listed: `listed` then means that events may be missing."""
 
     def __init__(
         self, client: Client, selection: Selection, listener: Listener, *, events_only: bool = False
@@ -47,7 +44,7 @@ class Watch:
         self._unannounced: set[str] | None = None
         self._retry_in = _RETRY_FIRST
         self._retry_now = asyncio.Event()
-        self.task = asyncio.create_task(self._run(), name=f"watch {selection.kind}")
+        self._task: asyncio.Task[None] | None = None
 
     @property
     def settled(self) -> bool:
@@ -62,8 +59,12 @@ class Watch:
         self._retry_in = _RETRY_FIRST
         self._retry_now.set()
 
+    def start(self, group: asyncio.TaskGroup) -> None:
+        self._task = group.create_task(self._run(), name=f"watch {self._selection.kind}")
+
     def stop(self) -> None:
-        self.task.cancel()
+        if self._task:
+            self._task.cancel()
 
     async def _run(self) -> None:
         while True:
@@ -123,7 +124,7 @@ class Watch:
             raise
 
     def _connected(self) -> None:
-        """A list counts only now: where we may list but not watch, each retry would announce one."""
+        """A list counts only now, or each retry of a forbidden watch would announce one."""
         self._retry_in = _RETRY_FIRST
         if self._unannounced is not None:
             uids, self._unannounced = self._unannounced, None

@@ -1,0 +1,161 @@
+"""The apply step: validate all, record the intent, write, and name the orphans."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from activities.concurrency import each
+from activities.contracts import Outcome, PassRequest, Verdict
+from activities.desired import Desired
+from activities.failure import Failure, PartlyApplied, failing_as
+from activities.inventory import by_identity, entry_for
+from activities.lookup import Search, search_by_label
+from activities.observe import Findings, examine
+from activities.ordering import in_tiers
+from activities.plan import Change, Plan
+from activities.record import Gone, InstanceRecord
+from activities.render import Pass, RenderCache, run_pass
+from activities.report import Report
+from activities.toolbox import Toolbox
+from crds.conditions import ConditionType, Reason
+from crds.instance import RenderedResource
+from crds.refs import ObjectRef
+from kube.errors import KubeError
+
+_CATCH_UP_SECONDS = 3.0
+
+
+async def apply(tools: Toolbox, cache: RenderCache, request: PassRequest) -> Outcome:
+    async def apply_rendered(current: Pass, desired: Desired) -> Outcome:
+        record = current.record
+        plan = Plan(tools, record.subject, record.status, desired)
+        await plan.validate()
+        search = await _search_for_strays(record)
+        try:
+            await _write_prerequisites(record, plan, search)
+            await _write(record, plan, plan.changes, search)
+            return await _report_applied(current, request, plan, search, desired)
+        except Gone:
+            await _undo_creations(tools, plan)
+            raise
+
+    return await run_pass(tools, request, cache.take(request.render_key), apply_rendered)
+
+
+async def _search_for_strays(record: InstanceRecord) -> Search:
+    """Before our first write to the status, which would hide that it was lost."""
+    if not record.protected:  # No object is created without the finalizer.
+        return Search()
+    with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
+        search = await search_by_label(record.kube, record.subject, record.status)
+        if search.errors and record.status.tracked_gvks is None:
+            raise search.errors[min(search.errors)]
+    return search
+
+
+async def _write_prerequisites(record: InstanceRecord, plan: Plan, search: Search) -> None:
+    while prerequisites := plan.prerequisites:
+        await _write(record, plan, prerequisites, search)
+        await _validate_once_caught_up(plan)
+
+
+async def _validate_once_caught_up(plan: Plan) -> None:
+    """The API server's discovery, schemas and RBAC follow a write by a moment."""
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Failure):
+            return await plan.validate()
+        await asyncio.sleep(0.2)
+    return await plan.validate()
+
+
+async def _write(
+    record: InstanceRecord, plan: Plan, changes: Sequence[Change], search: Search
+) -> None:
+    """One object's refusal stops no other; an outage stops all. Raises the first Failure."""
+
+    def record_intent(report: Report) -> None:
+        report.inventory.include(entry_for(change.ref, change.live) for change in changes)
+        report.inventory.include(entry_for(ObjectRef.of(obj), obj) for obj in search.objects)
+
+    async def write(change: Change) -> None:
+        try:
+            await plan.write(change)
+        except Failure as failure:
+            change.failure = failure
+            if failure.outage:
+                raise
+
+    with failing_as(Reason.APPLY_FAILED, "can't record the objects in the instance"):
+        await record.add_finalizer()
+        await record.report(record_intent)
+    with suppress(Failure):
+        for tier in in_tiers(changes, lambda change: change.ref):
+            await each(tier, write)
+    if failure := next((change.failure for change in changes if change.failure), None):
+        raise PartlyApplied(failure, [_entry(change) for change in changes])
+
+
+def _entry(change: Change) -> RenderedResource:
+    if change.failure is None:
+        return entry_for(change.ref, change.live)
+    theirs = change.failure.reason == Reason.OWNERSHIP_CONFLICT
+    return entry_for(change.ref, None if theirs else change.live, change.failure.message)
+
+
+async def _report_applied(
+    current: Pass, request: PassRequest, plan: Plan, search: Search, desired: Desired
+) -> Outcome:
+    """Outputs and health go into the same write as Ready, so that whoever waits finds them."""
+    record, wanted = current.record, {change.ref.identity for change in plan.changes}
+    orphans: list[ObjectRef] = []
+    findings: list[Findings] = []
+
+    def change(report: Report) -> None:
+        report.inventory.put_first(map(_entry, plan.changes))
+        report.inventory.untrack(search.searched)
+        orphans[:] = [
+            ObjectRef.of_entry(entry)
+            for identity, entry in by_identity(report.status).items()
+            if identity not in wanted
+        ]
+        report.passed(ConditionType.APPLIED)
+        if not orphans:
+            report.clean_pass()
+        current.describe(report, request)
+        current.describe_inputs(report)
+        current.describe_parameters(report)
+        frozen = current.hold_reason(report.status.first_applied_at) == Reason.FROZEN
+        findings[:] = [
+            examine(
+                desired.template,
+                record.instance,
+                report.status,
+                None if frozen else desired.parameters,
+                {each.ref: each.live for each in plan.changes},
+            )
+        ]
+        findings[0].describe(report, request.watches)
+
+    await record.report(change, ends_pass=True)
+    denied = any(each.fallback_reason == "AccessDenied" for each in desired.parameters.status)
+    return Outcome(
+        Verdict.APPLIED,
+        size=len(plan.changes),
+        repaired=any(change.written for change in plan.changes),
+        recheck=denied,
+        outputs_pending=findings[0].outputs_pending,
+        freezes=desired.template.spec.sync.mode == "off",
+        orphans=tuple(orphans),
+    )
+
+
+async def _undo_creations(tools: Toolbox, plan: Plan) -> None:
+    """The instance went while we wrote, so nothing else would ever delete these."""
+    for change in reversed(plan.changes):
+        if change.created and change.live:
+            with suppress(KubeError):
+                live = await tools.kube.get(change.ref)
+                if live["metadata"]["uid"] == change.live["metadata"]["uid"]:
+                    await tools.kube.delete(live)

@@ -1,0 +1,161 @@
+"""The one step of a Template's workflow: its finalizer, its strict policy and its status."""
+
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from activities.conditions import Conditions
+from activities.contracts import Subject, TemplateVerdict
+from activities.desired import helm_environment, is_permitted
+from activities.enforce import enforce, lift
+from activities.failure import Failure, failing_as
+from activities.ownership import is_terminating
+from activities.record import Deleting, Gone, TemplateRecord
+from activities.toolbox import Toolbox
+from crds.conditions import ConditionType as Type
+from crds.conditions import Reason
+from crds.names import API_VERSION, INSTANCE_KIND
+from crds.refs import ObjectRef, template_ref_of
+from crds.template import Template, TemplateStatus
+from kube.client import Client, Selection
+from rendering.parameters import check_defaults, trial_values
+
+_CHECKS = (
+    Type.VALID,
+    Type.PARAMETERS_VALID,
+    Type.SOURCE_ACCESSIBLE,
+    Type.DRY_RUN_RENDERED,
+    Type.ENFORCEMENT_ACTIVE,
+    Type.DELETING,
+)
+_USERS_NAMED = 3
+
+
+@dataclass
+class Checks:
+    phase: str = "Valid"
+    results: dict[Type, tuple[bool, Reason, str]] = field(default_factory=dict)
+
+    def passed(self, check: Type, reason: Reason) -> None:
+        self.results[check] = (True, reason, "")
+
+    def failed(self, check: Type, reason: Reason, message: str, phase: str | None = None) -> None:
+        self.results[check] = (False, reason, message)
+        self.phase = phase or self.phase
+        if phase == "Invalid":
+            self.results[Type.VALID] = (False, Reason.VALIDATION_FAILED, message)
+
+    @property
+    def worth_retrying(self) -> bool:
+        enforcement = self.results.get(Type.ENFORCEMENT_ACTIVE)
+        unenforced = enforcement is not None and not enforcement[0]
+        return self.phase == "Error" or unenforced or Type.DELETING in self.results
+
+
+async def check_template(tools: Toolbox, subject: Subject) -> TemplateVerdict:
+    try:
+        return await _check_or_release(tools, await TemplateRecord.load(tools.kube, subject))
+    except (Gone, Deleting):
+        await lift(tools.kube, subject, was_strict=False)
+        return TemplateVerdict.GONE
+
+
+async def _check_or_release(tools: Toolbox, record: TemplateRecord) -> TemplateVerdict:
+    await record.add_finalizer()
+    checks = Checks()
+    template = _parse(record, checks)
+    if record.deleting:
+        users = await _users(tools.kube, template) if template else []
+        if not users:
+            await lift(tools.kube, record.subject, was_strict=_was_strict(record))
+            await record.remove_finalizer()
+            return TemplateVerdict.GONE
+        message = (
+            f"It is still used by {', '.join(users)}. Delete them, or change their templateRef."
+        )
+        checks.failed(Type.DELETING, Reason.DELETION_BLOCKED, message)
+    if template:
+        await _set_enforcement(record, template, checks)
+        await _validate(tools, template, checks)
+    await record.report(lambda status: _describe(status, checks, record.generation))
+    return TemplateVerdict.RETRY if checks.worth_retrying else TemplateVerdict.SETTLED
+
+
+def _parse(record: TemplateRecord, checks: Checks) -> Template | None:
+    try:
+        with failing_as(Reason.VALIDATION_FAILED, "the spec is invalid"):
+            return Template.model_validate(record.raw)
+    except Failure as failure:
+        checks.failed(Type.VALID, Reason.VALIDATION_FAILED, failure.message, "Invalid")
+        return None
+
+
+async def _users(kube: Client, template: Template) -> list[str]:
+    """The first few permitted instances. One that is being deleted needs no Template."""
+    wanted = ObjectRef.template(template.metadata.namespace, template.metadata.name)
+    users: list[str] = []
+    async with aclosing(kube.pages(Selection(API_VERSION, INSTANCE_KIND))) as pages:
+        async for page in pages:
+            for instance in page["items"]:
+                ref = ObjectRef.of(instance)
+                if template_ref_of(instance) != wanted or is_terminating(instance):
+                    continue
+                if await is_permitted(kube, template, ref.namespace):
+                    users.append(str(ref))
+                if len(users) > _USERS_NAMED:
+                    return [*users[:_USERS_NAMED], "others"]
+    return users
+
+
+def _was_strict(record: TemplateRecord) -> bool:
+    conditions = record.raw.get("status", {}).get("conditions", [])
+    return any(condition.get("reason") == Reason.POLICY_ACTIVE for condition in conditions)
+
+
+async def _set_enforcement(record: TemplateRecord, template: Template, checks: Checks) -> None:
+    if template.spec.sync.mode != "strict":
+        await lift(record.kube, record.subject, was_strict=_was_strict(record))
+        return
+    try:
+        await enforce(record.kube, record.subject, template.spec.sync.ignore_fields)
+        checks.passed(Type.ENFORCEMENT_ACTIVE, Reason.POLICY_ACTIVE)
+    except Failure as failure:
+        checks.failed(Type.ENFORCEMENT_ACTIVE, Reason.POLICY_INACTIVE, failure.message)
+
+
+async def _validate(tools: Toolbox, template: Template, checks: Checks) -> None:
+    """Stops at the first check that fails. `current` says how that failure is reported."""
+    current = (Type.VALID, Reason.VALIDATION_FAILED, "Invalid")
+    try:
+        with failing_as(Reason.VALIDATION_FAILED, "can't check the Template"):
+            await tools.renderer.check_syntax(template)
+            checks.passed(Type.VALID, Reason.VALIDATION_SUCCEEDED)
+
+            current = (Type.PARAMETERS_VALID, Reason.INVALID_PARAMETER, "Invalid")
+            check_defaults(template.spec)
+            checks.passed(Type.PARAMETERS_VALID, Reason.ALL_PARAMETERS_RESOLVED)
+
+            current = (Type.SOURCE_ACCESSIBLE, Reason.REPOSITORY_UNREACHABLE, "Error")
+            if helm := await helm_environment(tools.kube, template):
+                await tools.renderer.fetch_chart(template, helm)
+                checks.passed(Type.SOURCE_ACCESSIBLE, Reason.REPOSITORY_REACHABLE)
+
+            current = (Type.DRY_RUN_RENDERED, Reason.RENDER_FAILED, "Error" if helm else "Invalid")
+            if (values := trial_values(template.spec)) is None:
+                message = "A parameter has no default, so only an instance can be rendered."
+                checks.failed(Type.DRY_RUN_RENDERED, Reason.DRY_RUN_SKIPPED, message)
+            else:
+                await tools.renderer.trial_render(template, values, helm)
+                checks.passed(Type.DRY_RUN_RENDERED, Reason.RENDER_SUCCEEDED)
+    except Failure as failure:
+        check, reason, phase = current
+        checks.failed(check, reason, failure.message, phase)
+
+
+def _describe(status: TemplateStatus, checks: Checks, generation: int) -> None:
+    status.phase, status.observed_generation = checks.phase, generation
+    conditions = Conditions(status.conditions, generation)
+    for check in _CHECKS:
+        if check in checks.results:
+            conditions.set(check, *checks.results[check])
+        else:
+            conditions.drop(check)

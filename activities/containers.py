@@ -1,0 +1,80 @@
+"""Deleting a Namespace or a CRD deletes all that it holds, so we look inside first."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+
+from activities.concurrency import each
+from activities.ordering import defined_kind
+from activities.ownership import asks_to_be_kept, claimant, find_claimant, is_terminating
+from activities.record import InstanceRecord
+from crds.base import Json
+from crds.names import split_tracked_gvk
+from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
+from kube.client import Selection
+from kube.errors import Forbidden
+
+CONTAINERS = (NAMESPACE, CRD)
+
+
+class Contents(Enum):
+    DISPOSABLE = auto()
+    PRECIOUS = auto()
+    """Something in it must stay: the container is released."""
+    LEAVING = auto()
+    """Another instance is disposing of objects in it, and may yet release one."""
+
+
+async def contents_of(
+    record: InstanceRecord, container: Json, doomed: Collection[Identity]
+) -> Contents:
+    """`doomed` is what this cleanup disposes of. Raises if it can't look."""
+    ref = ObjectRef.of(container)
+    if not record.deleting and ref == ObjectRef(
+        "v1", "Namespace", "", record.template_ref.namespace
+    ):
+        return Contents.PRECIOUS
+    owners: dict[str, Json | None] = {}
+    verdict = Contents.DISPOSABLE
+    for obj in await _list_contents(record, container):
+        held = ObjectRef.of(obj)
+        if is_terminating(obj):
+            continue
+        if asks_to_be_kept(obj) and not obj["metadata"].get("ownerReferences"):
+            return Contents.PRECIOUS
+        if held.identity in doomed:
+            continue
+        uid = claimant(obj)
+        if uid and uid not in owners:
+            owners[uid] = await find_claimant(record.kube, obj)
+        owner = owners.get(uid or "")
+        if owner and is_terminating(owner):
+            verdict = verdict if uid == record.subject.uid else Contents.LEAVING
+        elif owner or held.group_kind == INSTANCE:
+            return Contents.PRECIOUS
+    return verdict
+
+
+async def _list_contents(record: InstanceRecord, container: Json) -> list[Json]:
+    kube = record.kube
+    if ObjectRef.of(container).group_kind == CRD:
+        group, kind = defined_kind(container)
+        api_version = f"{group}/{container['spec']['versions'][0]['name']}"
+        return await kube.find_all(Selection(api_version, kind, metadata_only=True))
+
+    tracked = {split_tracked_gvk(gvk)[1] for gvk in record.status.tracked_gvks or []}
+
+    async def list_kind(selection: Selection) -> list[Json]:
+        try:
+            return await kube.find_all(selection)
+        except Forbidden:
+            if selection.kind in tracked:
+                raise
+            return []  # No instance can have made objects of a kind that we may not list.
+
+    namespace = container["metadata"]["name"]
+    selections = [
+        Selection(resource.api_version, resource.kind, namespace, metadata_only=True)
+        for resource in await kube.discovery.listable()
+        if resource.namespaced and resource.kind != "Event"
+    ]
+    return [obj for found in await each(selections, list_kind) for obj in found]

@@ -1,0 +1,145 @@
+"""From a Template and an instance to the objects that should exist. Reads, and never writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from activities.failure import Failure, failing_as
+from activities.ordering import defined_kind
+from activities.ownership import labels_of
+from activities.sources import ClusterSources
+from activities.toolbox import Toolbox
+from crds.base import Json
+from crds.conditions import Reason
+from crds.instance import TemplateInstance
+from crds.names import group_of
+from crds.refs import CRD, ObjectRef
+from crds.template import Template
+from kube.client import Client
+from rendering.ignore_fields import parse_path
+from rendering.masking import Masker
+from rendering.objects import prepare_objects, secret_values
+from rendering.parameters import Parameters, resolve_parameters
+from rendering.renderer import HelmEnvironment
+from rendering.selectors import namespace_permitted
+
+_API_LIST_MAX_AGE = 2.0
+_NAMESPACES_RECORDED = 100
+
+
+@dataclass(frozen=True)
+class Desired:
+    template: Template
+    parameters: Parameters
+    matched_namespaces: list[str]
+    objects: list[Json]
+    masker: Masker
+
+
+async def read_template(kube: Client, ref: ObjectRef) -> Template:
+    raw = await kube.find(ref)
+    if raw is None:
+        raise Failure(
+            Reason.TEMPLATE_NOT_FOUND,
+            f"{ref} does not exist; create it, or change spec.templateRef",
+        )
+    with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, ref):
+        return Template.model_validate(raw)
+
+
+async def is_permitted(kube: Client, template: Template, namespace: str) -> bool:
+    targets = template.spec.target_namespaces
+    labels: dict[str, str] = {}
+    if targets and targets.selector:
+        live = await kube.find(ObjectRef("v1", "Namespace", "", namespace))
+        labels = labels_of(live) if live else {}
+    return namespace_permitted(template, namespace, labels)
+
+
+async def require_permitted(kube: Client, template: Template, namespace: str) -> None:
+    if not await is_permitted(kube, template, namespace):
+        ref = ObjectRef.template(template.metadata.namespace, template.metadata.name)
+        raise Failure(
+            Reason.NAMESPACE_NOT_PERMITTED,
+            f"{ref} may not be used in namespace {namespace};"
+            " its owner can admit that in spec.targetNamespaces",
+        )
+
+
+async def desired_state(tools: Toolbox, template: Template, instance: TemplateInstance) -> Desired:
+    """Raises Failure."""
+    sources = ClusterSources(tools, instance)
+    with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, "can't read a parameter's source"):
+        parameters = await resolve_parameters(template.spec, instance, sources)
+    with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
+        _require_valid_ignore_fields(template)
+        objects = await tools.renderer.render(
+            template,
+            instance,
+            parameters,
+            trusted=tools.trusts(instance.metadata.namespace),
+            helm=await helm_environment(tools.kube, template),
+        )
+    mask = Masker(parameters.secrets).mask
+    scopes = await _scopes(tools.kube, objects, mask)
+    try:
+        with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
+            objects = prepare_objects(
+                objects, instance, template.metadata.uid, lambda *kind: scopes.get(kind, True)
+            )
+    except Failure as failure:
+        raise Failure(failure.reason, mask(failure.message)) from None
+    if not tools.trusts(template.metadata.namespace):
+        _require_own_namespace(objects, instance.metadata.namespace)
+    matched = sorted(sources.matched_namespaces)[:_NAMESPACES_RECORDED]
+    masker = Masker([*parameters.secrets, *secret_values(objects)])
+    return Desired(template, parameters, matched, objects, masker)
+
+
+async def helm_environment(kube: Client, template: Template) -> HelmEnvironment | None:
+    if template.spec.helm is None:
+        return None
+    auth, secret = template.spec.helm.chart.repository.auth, None
+    if auth and auth.secret_ref:
+        ref = ObjectRef("v1", "Secret", template.metadata.namespace, auth.secret_ref.name)
+        if (secret := await kube.find(ref)) is None:
+            message = f"{ref}, which should hold the chart repository's credentials, does not exist"
+            raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, message, outage=True)
+    api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
+    return HelmEnvironment(await kube.server_version(), api_versions, secret)
+
+
+async def _scopes(
+    kube: Client, objects: list[Json], mask: Callable[[str], str]
+) -> dict[tuple[str, str], bool]:
+    """Whether each kind is namespaced. Those that the render itself defines are left out."""
+    defined = {defined_kind(obj) for obj in objects if _group_kind(obj) == CRD}
+    scopes: dict[tuple[str, str], bool] = {}
+    for obj in objects:
+        kind = obj["apiVersion"], obj["kind"]
+        if kind not in scopes and _group_kind(obj) not in defined:
+            about = mask(f"{obj['kind']} {obj['metadata']['name']}")
+            with failing_as(Reason.APPLY_FAILED, about, mask):
+                scopes[kind] = (await kube.discovery.resource(*kind)).namespaced
+    return scopes
+
+
+def _group_kind(obj: Json) -> tuple[str, str]:
+    return group_of(obj["apiVersion"]), obj["kind"]
+
+
+def _require_valid_ignore_fields(template: Template) -> None:
+    for path in template.spec.sync.ignore_fields:
+        try:
+            parse_path(path)
+        except ValueError as error:
+            raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, f"sync.ignoreFields: {error}") from None
+
+
+def _require_own_namespace(objects: list[Json], namespace: str) -> None:
+    for ref in map(ObjectRef.of, objects):
+        if ref.namespace != namespace:
+            raise Failure(
+                Reason.SCOPE_NOT_PERMITTED,
+                f"{ref} is outside the instance's namespace, where only a Template in a trusted"
+                " namespace may write; move the Template, or extend --trusted-namespaces",
+            )

@@ -1,0 +1,152 @@
+"""Gets rid of an instance's objects: deletes or releases each, or says what is in the way."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from activities.concurrency import each
+from activities.containers import CONTAINERS, Contents, contents_of
+from activities.contracts import Leftover
+from activities.failure import is_outage
+from activities.inventory import FAILED, by_identity
+from activities.ordering import in_tiers
+from activities.ownership import (
+    annotations_of,
+    asks_to_be_kept,
+    claimant,
+    drop_upstream_finalizer,
+    is_owned,
+    is_terminating,
+    labels_of,
+    release,
+)
+from activities.record import CONFLICT_ATTEMPTS, InstanceRecord
+from crds.base import Json
+from crds.names import DELETION_POLICY_ANNOTATION, GROUP, INSTANCE_NAMESPACE_LABEL
+from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
+from kube.errors import Conflict, KindNotServed, KubeError, NotFound
+from rendering.masking import Masker
+from rendering.objects import secret_values
+
+_FINALIZER_PATIENCE = 10.0
+_SHORTEST_MASKED = 8
+
+
+class Disposal:
+    """One try at all the objects. A blocked one holds up no other."""
+
+    def __init__(
+        self, record: InstanceRecord, refs: Sequence[ObjectRef], *, outage_has_lasted: bool
+    ) -> None:
+        self.patience_ends_in: float | None = None
+        """Seconds until the first object that is taking its time counts as blocked."""
+        self._record = record
+        self._kube = record.kube
+        self._refs = refs
+        self._doomed = {ref.identity for ref in refs}
+        self._entries = by_identity(record.status)
+        self._outage_has_lasted = outage_has_lasted
+        self._leftovers: list[Leftover] = []
+
+    async def run(self) -> list[Leftover]:
+        for tier in reversed(in_tiers(self._refs, lambda ref: ref)):
+            self._leftovers += filter(None, await each(tier[::-1], self._dispose))
+        return self._leftovers
+
+    async def _dispose(self, ref: ObjectRef) -> Leftover | None:
+        entry, live = self._entries.get(ref.identity), None
+        recorded_uid = entry.uid if entry else None
+        for _ in range(CONFLICT_ATTEMPTS):
+            try:
+                live = await self._kube.find(ref)
+                if live is None or not is_owned(live, self._record.subject, recorded_uid):
+                    return None
+                return await self._dispose_of_owned(ref, live)
+            except (Conflict, NotFound, KindNotServed, _LookAgain):
+                continue
+            except KubeError as error:
+                was_blocked = entry is not None and entry.status == FAILED
+                blocked = not is_outage(error) or self._outage_has_lasted or was_blocked
+                return Leftover(ref, _masker_for(live).mask(str(error)), blocked)
+        return Leftover(ref, "it keeps changing", self._outage_has_lasted)
+
+    async def _dispose_of_owned(self, ref: ObjectRef, live: Json) -> Leftover | None:
+        if await drop_upstream_finalizer(self._kube, live) is not live:
+            raise _LookAgain
+        if asks_to_be_kept(live):
+            await release(self._kube, live)
+            return None
+        if is_terminating(live):
+            return None if self._waits_for_us(ref, live) else self._held_by_finalizers(ref, live)
+        if annotations_of(live).get(DELETION_POLICY_ANNOTATION, "Delete") != "Delete":
+            obstacle = f"its annotation {DELETION_POLICY_ANNOTATION} is neither Orphan nor Delete"
+            return Leftover(ref, obstacle, blocked=True)
+        if ref.group_kind in CONTAINERS:
+            contents = await self._contents(live)
+            if contents == Contents.LEAVING:
+                return Leftover(ref, "it waits for other instances to clean up inside it")
+            if contents == Contents.PRECIOUS:
+                await release(self._kube, live)
+                return None
+        if (await self._kube.delete(live)).get("kind") != "Status":
+            raise _LookAgain
+        return None
+
+    async def _contents(self, container: Json) -> Contents:
+        """Child instances go first: until they have, their own children look alive."""
+        if any(leftover.ref.group_kind == INSTANCE for leftover in self._leftovers):
+            return Contents.LEAVING
+        return await contents_of(self._record, container, self._doomed)
+
+    def _waits_for_us(self, ref: ObjectRef, live: Json) -> bool:
+        instance = self._record.raw
+        parent_namespace = labels_of(instance).get(INSTANCE_NAMESPACE_LABEL, "")
+        waiting = {
+            self._record.template_ref.identity,
+            Identity(*NAMESPACE, "", self._record.subject.namespace),
+            Identity(*NAMESPACE, "", parent_namespace),
+            Identity(*CRD, "", f"templateinstances.{GROUP}"),
+        }
+        return ref.identity in waiting or claimant(instance) == live["metadata"]["uid"]
+
+    def _held_by_finalizers(self, ref: ObjectRef, live: Json) -> Leftover:
+        # The deletionTimestamp already includes the object's own grace period.
+        due = datetime.fromisoformat(live["metadata"]["deletionTimestamp"])
+        patience = _FINALIZER_PATIENCE - (datetime.now(UTC) - due).total_seconds()
+        if patience > 0:
+            self.patience_ends_in = min(patience, self.patience_ends_in or patience)
+        return Leftover(ref, _what_holds(ref, live), blocked=patience <= 0)
+
+
+class _LookAgain(Exception):
+    """We changed the object, and only a new read tells whether it is gone."""
+
+
+def _what_holds(ref: ObjectRef, live: Json) -> str:
+    if finalizers := live["metadata"].get("finalizers"):
+        return f"it is held by the finalizer {', '.join(finalizers)}"
+    if ref.group_kind != NAMESPACE:
+        return "it is still terminating"
+    conditions = live.get("status", {}).get("conditions") or []
+    causes = [each.get("message", "") for each in conditions if each.get("status") == "True"]
+    return "; ".join(["it is still being emptied", *causes])
+
+
+def _masker_for(live: Json | None) -> Masker:
+    """Cleanup never renders, so any long value of the object may have come from a Secret."""
+    if live is None:
+        return Masker([])
+    public = ("apiVersion", "kind", "metadata", "status")
+    body = [annotations_of(live), *(value for key, value in live.items() if key not in public)]
+    place = str(ObjectRef.of(live))
+    values = [
+        text for text in _strings(body) if len(text) >= _SHORTEST_MASKED and text not in place
+    ]
+    return Masker([*secret_values([live]), *values])
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _strings(child)

@@ -1,0 +1,244 @@
+"""Validates a render against the live cluster, object by object, and carries the result out."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from activities.concurrency import each
+from activities.contracts import Subject
+from activities.desired import Desired
+from activities.failure import Failure, failing_as
+from activities.inventory import by_identity
+from activities.lookup import list_in_bulk
+from activities.ordering import defined_kind, needs, tier
+from activities.ownership import (
+    annotations_of,
+    drop_upstream_finalizer,
+    find_claimant,
+    is_owned,
+    is_terminating,
+    labels_of,
+    owned_fields,
+)
+from activities.record import CONFLICT_ATTEMPTS
+from activities.toolbox import Toolbox
+from crds import names
+from crds.base import Json
+from crds.conditions import Reason
+from crds.instance import TemplateInstanceStatus
+from crds.refs import CRD, ObjectRef
+from kube.errors import Conflict, NotFound, Rejected
+from rendering.ignore_fields import keep_live_values
+from rendering.masking import Masker
+from rendering.objects import secret_values
+
+# No object has this resourceVersion, so an apply with it creates or conflicts.
+_ONLY_IF_MISSING = "1"
+_STAMPED_ANNOTATIONS = (
+    names.INSTANCE_REF_ANNOTATION,
+    names.DELETION_POLICY_ANNOTATION,
+    names.HELM_RESOURCE_POLICY_ANNOTATION,
+)
+
+
+class Action(StrEnum):
+    WAIT = "wait"
+    """Not validated yet."""
+    CREATE = "create"
+    UPDATE = "update"
+    STAMP = "stamp"
+    """A CreateOnly object gets our labels and its deletion policy, and nothing else."""
+    NONE = "none"
+
+
+@dataclass(eq=False)
+class Change:
+    desired: Json
+    ref: ObjectRef
+    needs: list["Change"] = field(default_factory=list)
+    action: Action = Action.WAIT
+    live: Json | None = None
+    predicted: Json | None = None
+    """What the dry run of an update gave."""
+    created: bool = False
+    written: bool = False
+    failure: Failure | None = None
+
+    @property
+    def in_place(self) -> bool:
+        """Whether what needs this object can be validated now."""
+        if self.action == Action.UPDATE:
+            return self.ref.group_kind != CRD
+        return self.action not in (Action.WAIT, Action.CREATE)
+
+
+class Plan:
+    def __init__(
+        self, tools: Toolbox, subject: Subject, status: TemplateInstanceStatus, desired: Desired
+    ) -> None:
+        self.changes = _changes(desired.objects)
+        self._tools = tools
+        self._kube = tools.kube
+        self._subject = subject
+        self._recorded = by_identity(status)
+        self._first_pass = status.first_applied_at is None
+        self._ignored = desired.template.spec.sync.ignore_fields
+        self._masker = desired.masker
+
+    @property
+    def waiting(self) -> list[Change]:
+        return [change for change in self.changes if change.action == Action.WAIT]
+
+    @property
+    def prerequisites(self) -> list[Change]:
+        """The validated objects that must be written before more can be validated."""
+        needed = {need for change in self.waiting for need in change.needs if not need.in_place}
+        return [c for c in self.changes if c in needed and c.action != Action.WAIT]
+
+    async def validate(self) -> None:
+        """Dry-runs all that can be validated now. Writes nothing. Raises the first Failure."""
+        while ready := [c for c in self.waiting if all(need.in_place for need in c.needs)]:
+            await self._read_recorded_in_bulk(ready)
+            await each(ready, self._validate)
+
+    async def write(self, change: Change) -> None:
+        """Carries out a validated change. Raises Failure."""
+        await self._on_current_version(change, self._write)
+        change.action = Action.NONE
+
+    async def _read_recorded_in_bulk(self, changes: Sequence[Change]) -> None:
+        refs = [change.ref for change in changes if change.ref.identity in self._recorded]
+        with failing_as(Reason.APPLY_FAILED, "can't list the instance's objects"):
+            found = await list_in_bulk(self._kube, self._subject, refs)
+        for change in changes:
+            change.live = found.get(change.ref.identity)
+
+    async def _validate(self, change: Change) -> None:
+        if change.live is None and change.ref.identity in self._recorded:
+            with failing_as(Reason.APPLY_FAILED, change.ref):
+                change.live = await self._kube.get_if_exists(change.ref)
+        await self._on_current_version(change, self._dry_run)
+
+    async def _on_current_version(
+        self, change: Change, attempt: Callable[[Change], Awaitable[None]]
+    ) -> None:
+        """Reads the object again, and checks whose it is again, whenever it has moved on."""
+        with failing_as(Reason.APPLY_FAILED, change.ref, lambda text: self._mask(change, text)):
+            for remaining in reversed(range(CONFLICT_ATTEMPTS)):
+                try:
+                    await attempt(change)
+                    break
+                except (Conflict, NotFound, Rejected) as error:
+                    live = await self._kube.get_if_exists(change.ref)
+                    if not remaining or (live == change.live and not isinstance(error, Conflict)):
+                        raise
+                    change.live = live
+
+    async def _dry_run(self, change: Change) -> None:
+        action = await self._decide(change)
+        if action in (Action.CREATE, Action.UPDATE):
+            predicted = await self._kube.apply(self._body(change), dry_run=True)
+            if change.live and self._same(change.live, predicted):
+                action = Action.NONE
+            elif change.live:
+                change.predicted = predicted
+        change.action = action
+
+    async def _write(self, change: Change) -> None:
+        before = change.live
+        action = Action.NONE if change.action == Action.NONE else await self._decide(change)
+        if action in (Action.CREATE, Action.UPDATE):
+            change.live = await self._kube.apply(self._body(change))
+        elif action == Action.STAMP and before:
+            stamp = _missing_stamp(change.desired, before)
+            change.live = await self._kube.merge_metadata(
+                before, stamp, manager=names.FIELD_MANAGER
+            )
+        change.created |= action == Action.CREATE
+        change.written |= change.live != before
+        if change.live:
+            change.live = await drop_upstream_finalizer(self._kube, change.live)
+
+    async def _decide(self, change: Change) -> Action:
+        live = change.live
+        if live is None:
+            return Action.CREATE
+        await self._require_ours_to_take(change.ref, live)
+        if is_terminating(live):
+            if self._first_pass:  # A frozen instance would never create it again.
+                message = f"{change.ref} is terminating; it is created again once it is gone"
+                raise Failure(Reason.APPLY_FAILED, message)
+            return Action.NONE
+        if annotations_of(change.desired).get(names.APPLY_POLICY_ANNOTATION) == "CreateOnly":
+            return Action.STAMP if _missing_stamp(change.desired, live) else Action.NONE
+        return Action.UPDATE
+
+    async def _require_ours_to_take(self, ref: ObjectRef, live: Json) -> None:
+        entry = self._recorded.get(ref.identity)
+        if is_owned(live, self._subject, entry.uid if entry else None):
+            return
+        if other := await find_claimant(self._kube, live):
+            raise Failure(
+                Reason.OWNERSHIP_CONFLICT,
+                f"{ref} belongs to {ObjectRef.of(other)}; rename it in one of the two",
+            )
+        invited = annotations_of(live).get(names.INSTANCE_REF_ANNOTATION) == str(self._subject)
+        if not invited and not self._tools.adopt_existing:
+            raise Failure(
+                Reason.OWNERSHIP_CONFLICT,
+                f"{ref} exists and is not this instance's; to adopt it, annotate it"
+                f" {names.INSTANCE_REF_ANNOTATION}={self._subject}",
+            )
+
+    def _body(self, change: Change) -> Json:
+        """The write holds only for the version at which ownership was checked."""
+        if change.live is None:
+            body, preconditions = change.desired, {"resourceVersion": _ONLY_IF_MISSING}
+        else:
+            body = keep_live_values(change.desired, change.live, self._ignored)
+            preconditions = {k: change.live["metadata"][k] for k in ("uid", "resourceVersion")}
+        return body | {"metadata": body["metadata"] | preconditions}
+
+    def _same(self, live: Json, predicted: Json) -> bool:
+        """A field with the right value must be ours too, or its next edit would go unseen."""
+        return content_of(live) == content_of(predicted) and owned_fields(
+            live, self._ignored
+        ) == owned_fields(predicted, self._ignored)
+
+    def _mask(self, change: Change, text: str) -> str:
+        """The API server may quote the live Secret as well as ours."""
+        live = secret_values([change.live]) if change.live else []
+        return Masker(live).mask(self._masker.mask(text))
+
+
+def content_of(obj: Json) -> Json:
+    """The object without the API server's bookkeeping."""
+    bookkeeping = ("managedFields", "resourceVersion", "generation")
+    return obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in bookkeeping}}
+
+
+def _changes(objects: list[Json]) -> list[Change]:
+    """In apply order, each with the others that it needs."""
+    changes = sorted((Change(obj, ObjectRef.of(obj)) for obj in objects), key=lambda c: tier(c.ref))
+    known = {change.ref.identity: change for change in changes}
+    definitions = {
+        defined_kind(change.desired): change.ref.identity
+        for change in changes
+        if change.ref.group_kind == CRD
+    }
+    for change in changes:
+        change.needs = [known[need] for need in needs(change.desired, definitions) if need in known]
+    return changes
+
+
+def _missing_stamp(desired: Json, live: Json) -> Json:
+    """The metadata patch that makes `live` ours. Empty if it already is."""
+    wanted, annotations = labels_of(desired), annotations_of(desired)
+    stamp = {
+        "labels": {key: wanted[key] for key in names.OWNERSHIP_LABELS},
+        "annotations": {
+            key: annotations[key] for key in _STAMPED_ANNOTATIONS if key in annotations
+        },
+    }
+    present = {"labels": labels_of(live), "annotations": annotations_of(live)}
+    return {} if all(stamp[part].items() <= present[part].items() for part in stamp) else stamp

@@ -1,0 +1,3 @@
+from template_operator.cli import main
+
+main()

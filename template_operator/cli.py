@@ -1,0 +1,57 @@
+"""The `template-operator` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from template_operator.commands import crds, demo, dev, render, serve
+from template_operator.errors import CommandError
+
+app = typer.Typer(
+    name="template-operator",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks print local variables, which may hold secrets.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for _command in (
+    serve.run,
+    serve.watcher,
+    serve.worker,
+    crds.crds,
+    dev.dev,
+    demo.demo,
+    render.render,
+):
+    app.command()(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"template-operator {version('template-operator')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Renders Templates into Kubernetes objects, with one durable workflow per instance."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="template-operator")
+    except CommandError as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(1)

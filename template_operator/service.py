@@ -1,0 +1,217 @@
+"""Wires the watcher and the worker into a process that ends cleanly on SIGTERM."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import structlog
+import uvloop
+from prometheus_client import REGISTRY
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client as TemporalClient
+from temporalio.envconfig import ClientConnectConfig
+from temporalio.runtime import (
+    LogForwardingConfig,
+    LoggingConfig,
+    PrometheusConfig,
+    Runtime,
+    TelemetryConfig,
+    TelemetryFilter,
+)
+from temporalio.service import RPCError
+
+from activities.toolbox import Toolbox
+from kube.client import Client
+from kube.errors import KubeError
+from kube.lease import Lease
+from template_operator.connections import (
+    connect_cluster,
+    connect_temporal,
+    require_temporal_config,
+    temporal_config,
+)
+from template_operator.endpoints import serving
+from template_operator.errors import CommandError
+from template_operator.logs import configure_logging
+from template_operator.settings import Settings, split_address, trusted_set
+from template_operator.stack.temporal import TemporalServer
+from template_operator.worker import new_renderer, state_dir_of, work
+from watcher.courier import Courier
+from watcher.metrics import WatcherMetrics
+from watcher.watcher import Watcher
+
+Job = Callable[[], Coroutine[Any, Any, None]]
+
+_LEASE = "template-operator"
+_TEMPORAL_PATIENCE = 30
+_PROBE_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+def serve(settings: Settings, *, watches: bool, works: bool) -> None:
+    configure_logging(settings.log_level, settings.log_format)
+    uvloop.run(_until_signalled(Service(settings, watches=watches, works=works).run))
+
+
+async def _until_signalled(job: Job) -> None:
+    task = asyncio.create_task(job())
+
+    def stop() -> None:
+        if not task.cancelling():
+            log.info("shutting down")
+            task.cancel()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+async def _together(*jobs: Job) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job())
+    except* CommandError as errors:
+        raise errors.exceptions[0] from None
+
+
+class Service:
+    def __init__(self, settings: Settings, *, watches: bool, works: bool) -> None:
+        self._settings = settings
+        self._watches = watches
+        self._works = works
+        self._embedded: TemporalServer | None = None
+        self._connections: tuple[Client, TemporalClient] | None = None
+        self._lease: Lease | None = None
+        self._watcher: Watcher | None = None
+
+    async def run(self) -> None:
+        settings = self._settings
+        async with AsyncExitStack() as stack:
+            kube = await stack.enter_async_context(
+                connect_cluster(settings.kubeconfig, settings.context)
+            )
+            if settings.http_address:
+                await stack.enter_async_context(serving(settings.http_address, self._problem))
+            runtime = _runtime(settings)
+            config = await self._temporal_config(stack)
+            temporal = await connect_temporal(config, patience=_TEMPORAL_PATIENCE, runtime=runtime)
+            await _together(*self._jobs(kube, temporal))
+
+    def _jobs(self, kube: Client, temporal: TemporalClient) -> list[Job]:
+        namespace = self._settings.namespace or kube.transport.credentials.namespace
+        trusted = trusted_set(self._settings.trusted_namespaces, namespace)
+        log.info("started", namespace=namespace, trusted_namespaces=sorted(trusted))
+        self._connections = kube, temporal
+        worker: list[Job] = [partial(self._work, kube, temporal, trusted)] if self._works else []
+        if not self._watches:
+            return worker
+        watcher = partial(self._watch, kube, temporal)
+        lease = self._lease = Lease(
+            kube, namespace, _LEASE, f"{socket.gethostname()}-{os.getpid()}"
+        )
+        if self._embedded:
+            # Two embedded servers would each run a workflow for the same instance.
+            return [partial(lease.lead, partial(_together, watcher, *worker)), self._mind_embedded]
+        return [partial(lease.lead, watcher), *worker]
+
+    async def _temporal_config(self, stack: AsyncExitStack) -> ClientConnectConfig:
+        if not (self._watches and self._works):
+            return require_temporal_config()
+        if config := temporal_config():
+            return config
+        state_dir = state_dir_of(self._settings)
+        server = self._embedded = TemporalServer(state_dir, ui_port=self._settings.temporal_ui_port)
+        stack.callback(server.stop)
+        await asyncio.to_thread(server.start)
+        log.warning(
+            "TEMPORAL_ADDRESS is not set: started an embedded Temporal, which is for trying out",
+            address=server.address,
+            ui=server.ui_url,
+            state_dir=str(state_dir),
+        )
+        return {"target_host": server.address}
+
+    async def _mind_embedded(self) -> None:
+        while self._embedded:
+            self._embedded.process.check()
+            await asyncio.sleep(1)
+
+    async def _work(self, kube: Client, temporal: TemporalClient, trusted: frozenset[str]) -> None:
+        async with new_renderer(state_dir_of(self._settings)) as renderer:
+            tools = Toolbox(kube, renderer, trusted, self._settings.adopt_existing)
+            await work(temporal, tools, self._settings)
+
+    async def _watch(self, kube: Client, temporal: TemporalClient) -> None:
+        self._watcher = Watcher(
+            kube,
+            Courier(temporal, self._settings.task_queue),
+            sweep_seconds=self._settings.sweep_interval,
+            bulk_senders=self._settings.bulk_concurrency,
+        )
+        metrics = WatcherMetrics(self._watcher)
+        REGISTRY.register(metrics)
+        try:
+            await self._watcher.run()
+        finally:
+            REGISTRY.unregister(metrics)
+            self._watcher = None
+
+    async def _problem(self) -> str | None:
+        """Asks both servers now. A watcher that is standing by is ready."""
+        if self._connections is None:
+            return "connecting to Temporal"
+        kube, temporal = self._connections
+        if problem := await _cluster_problem(kube) or await _temporal_problem(temporal):
+            return problem
+        if self._lease and (self._lease.error or not self._lease.tried):
+            return f"can't use the Lease: {self._lease.error or 'not tried yet'}"
+        if self._lease and self._lease.held:
+            return self._watcher.problem if self._watcher else "the watcher is starting"
+        return None
+
+
+async def _cluster_problem(kube: Client) -> str | None:
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            await kube.transport.request("GET", "/api")  # Unlike /version, it needs a login.
+    except (KubeError, TimeoutError) as error:
+        return f"the API server fails: {str(error) or 'no answer'}"
+    return None
+
+
+async def _temporal_problem(temporal: TemporalClient) -> str | None:
+    try:
+        await temporal.workflow_service.describe_namespace(
+            DescribeNamespaceRequest(namespace=temporal.namespace),
+            timeout=timedelta(seconds=_PROBE_SECONDS),
+        )
+    except RPCError as error:
+        return f"Temporal fails: {error.message}"
+    return None
+
+
+def _runtime(settings: Settings) -> Runtime:
+    metrics = None
+    if address := settings.sdk_metrics_address:
+        split_address(address, "--sdk-metrics-address")
+        metrics = PrometheusConfig(
+            address, counters_total_suffix=True, unit_suffix=True, durations_as_seconds=True
+        )
+    forwarded = LoggingConfig(
+        TelemetryFilter(core_level="WARN", other_level="ERROR"),
+        LogForwardingConfig(logging.getLogger("temporalio.core")),
+    )
+    try:
+        return Runtime(telemetry=TelemetryConfig(logging=forwarded, metrics=metrics))
+    except (RuntimeError, ValueError) as error:
+        raise CommandError(f"can't serve the SDK's metrics on {address}: {error}") from None

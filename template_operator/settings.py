@@ -1,0 +1,121 @@
+"""The operator's flags. Each is also a TEMPLATE_OPERATOR_* variable."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from template_operator.errors import CommandError
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
+def flag(name: str, text: str, **options: Any) -> Any:
+    variable = f"TEMPLATE_OPERATOR_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=text, **options)
+
+
+Kubeconfig = Annotated[
+    str | None, flag("kubeconfig", "Default: as kubectl, else in-cluster.", metavar="FILE")
+]
+Context = Annotated[str | None, flag("context", "The kubeconfig's context.", metavar="NAME")]
+TaskQueue = Annotated[
+    str, flag("task-queue", "Temporal's task queue. One per cluster.", metavar="NAME")
+]
+TrustedNamespaces = Annotated[
+    str | None,
+    flag(
+        "trusted-namespaces",
+        "Namespaces whose Templates may write, and whose instances may read, anywhere."
+        " Comma-separated; * for all. Default: the operator's own.",
+        metavar="LIST",
+    ),
+]
+AdoptExisting = Annotated[
+    bool, flag("adopt-existing", "Take over any unmanaged object that a render names.")
+]
+TemporalUiUrl = Annotated[
+    str | None, flag("temporal-ui-url", "Where links to workflows point.", metavar="URL")
+]
+
+DEFAULT_TASK_QUEUE = "template-operator"
+
+
+@dataclass(frozen=True)
+class Settings:
+    kubeconfig: Kubeconfig = None
+    context: Context = None
+    namespace: Annotated[
+        str | None,
+        flag("namespace", "The operator's own. Default: the pod's or context's.", metavar="NAME"),
+    ] = None
+    trusted_namespaces: TrustedNamespaces = None
+    adopt_existing: AdoptExisting = False
+    task_queue: TaskQueue = DEFAULT_TASK_QUEUE
+    state_dir: Annotated[
+        Path | None,
+        flag(
+            "state-dir",
+            "For pulled charts and embedded Temporal's database."
+            " Default: ~/.local/state/template-operator/operator.",
+            metavar="DIR",
+        ),
+    ] = None
+    http_address: Annotated[
+        str | None,
+        flag("http-address", "Serve /healthz, /readyz and /metrics here.", metavar="HOST:PORT"),
+    ] = None
+    sdk_metrics_address: Annotated[
+        str | None,
+        flag("sdk-metrics-address", "Serve the Temporal SDK's metrics here.", metavar="IP:PORT"),
+    ] = None
+    temporal_ui_url: TemporalUiUrl = None
+    temporal_ui_port: Annotated[
+        int | None,
+        flag("temporal-ui-port", "Embedded Temporal's UI, on loopback.", min=1, max=65535),
+    ] = None
+    sweep_interval: Annotated[
+        float,
+        flag("sweep-interval", "Between searches for ended workflows.", min=1, metavar="SECONDS"),
+    ] = 60
+    concurrency: Annotated[
+        int, flag("concurrency", "Instances that a worker handles at once.", min=2, metavar="N")
+    ] = 16
+    bulk_concurrency: Annotated[
+        int,
+        flag(
+            "bulk-concurrency",
+            "Instances handled at once after a start, or a change that concerns many.",
+            min=1,
+            metavar="N",
+        ),
+    ] = 3
+    log_level: Annotated[LogLevel, flag("log-level", "The least that is logged.")] = LogLevel.INFO
+    log_format: Annotated[LogFormat, flag("log-format", "One line per event.")] = LogFormat.JSON
+
+
+def trusted_set(listed: str | None, own_namespace: str) -> frozenset[str]:
+    if listed is None:
+        return frozenset({own_namespace})
+    return frozenset(filter(None, map(str.strip, listed.split(","))))
+
+
+def split_address(address: str, flag_name: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise CommandError(
+            f"{flag_name} must be HOST:PORT, such as 127.0.0.1:8080; got {address!r}"
+        )
+    return host.strip("[]"), int(port)

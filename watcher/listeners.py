@@ -1,0 +1,76 @@
+"""Turns the raw events of a watch into "this changed from that"."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from crds.base import Json
+
+Known = TypeVar("Known")
+
+
+class Mirror(Generic[Known]):
+    """Keeps a summary of each object, by UID, and reports when one differs.
+
+    `on_change(old, new)` gets None for an object that is new, or gone. `on_gap` follows a
+    second list, which shows several changes of one object as one.
+    """
+
+    def __init__(
+        self,
+        summarize: Callable[[Json], Known],
+        on_change: Callable[[Known | None, Known | None], None],
+        on_health: Callable[[], None] = lambda: None,
+        on_gap: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.known: dict[str, Known] = {}
+        self.complete = False
+        """False during the first list, when every object looks new."""
+        self._summarize = summarize
+        self._on_change = on_change
+        self._on_health = on_health
+        self._on_gap = on_gap
+
+    def changed(self, obj: Json) -> None:
+        uid, new = obj["metadata"].get("uid", ""), self._summarize(obj)
+        old, self.known[uid] = self.known.get(uid), new
+        if new != old:
+            self._on_change(old, new)
+
+    def removed(self, obj: Json) -> None:
+        self._forget(obj["metadata"].get("uid", ""))
+
+    def listed(self, uids: set[str]) -> None:
+        for uid in self.known.keys() - uids:
+            self._forget(uid)
+        if self.complete:
+            self._on_gap()
+        self.complete = True
+
+    def health_changed(self) -> None:
+        self._on_health()
+
+    def _forget(self, uid: str) -> None:
+        if uid in self.known:
+            self._on_change(self.known.pop(uid), None)
+
+
+class Relay:
+    """Keeps nothing. `on_event(None)` means that events may have been missed."""
+
+    def __init__(
+        self, on_event: Callable[[Json | None], None], on_health: Callable[[], None]
+    ) -> None:
+        self._on_event = on_event
+        self._on_health = on_health
+
+    def changed(self, obj: Json) -> None:
+        self._on_event(obj)
+
+    def removed(self, obj: Json) -> None:
+        self._on_event(obj)
+
+    def listed(self, uids: set[str]) -> None:
+        self._on_event(None)
+
+    def health_changed(self) -> None:
+        self._on_health()

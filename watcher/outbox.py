@@ -1,0 +1,106 @@
+"""Signals waiting to be sent: one per workflow however many events came, the urgent first."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from prometheus_client import Counter
+
+from activities.contracts import Subject
+from workflows.signals import Cause
+
+_URGENT_SENDERS = 8
+_RETRY_SECONDS = 1.0
+# Events of one instance's objects and sources pass freely in a burst, and then once a second.
+_BURST, _STEADY_SECONDS = 8, 1.0
+
+SIGNALS = Counter("template_operator_signals_total", "Signals sent to workflows.", ["lane"])
+
+
+class Lane(IntEnum):
+    URGENT = 0
+    """Someone is likely waiting for this one instance."""
+    BULK = 1
+    """One of many, sent only as fast as the workers finish them."""
+
+
+@dataclass(slots=True)
+class Letter:
+    kind: str
+    subject: Subject
+    cause: Cause
+    reason: str
+    lane: Lane
+
+
+class Undelivered(Exception):
+    """Temporal could not be reached."""
+
+
+class Outbox:
+    def __init__(self, deliver: Callable[[Letter], Awaitable[None]], bulk_senders: int) -> None:
+        self.bulk_open = asyncio.Event()
+        self._deliver = deliver
+        self._senders = [Lane.URGENT] * _URGENT_SENDERS + [Lane.BULK] * bulk_senders
+        self._letters: dict[str, Letter] = {}
+        self._queues: dict[Lane, asyncio.Queue[str]] = {lane: asyncio.Queue() for lane in Lane}
+        self._busy_until: dict[str, float] = {}
+        self._delayed: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._letters)
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._letters
+
+    def post(self, letter: Letter, *, paced: bool = False) -> None:
+        """A `paced` letter comes from events that may never let up."""
+        uid = letter.subject.uid
+        waiting = self._letters.setdefault(uid, letter)
+        if letter.cause > waiting.cause:
+            waiting.cause, waiting.reason = letter.cause, letter.reason
+        is_sooner = letter.lane < waiting.lane or (uid in self._delayed and not paced)
+        if waiting is not letter and not is_sooner:
+            return
+        waiting.lane = min(waiting.lane, letter.lane)
+        if paced and (delay := self._pace(uid)) > 0:
+            self._delayed.add(uid)
+            asyncio.get_running_loop().call_later(delay, self._enqueue, uid)
+        else:
+            self._enqueue(uid)
+
+    def forget(self, uid: str) -> None:
+        self._busy_until.pop(uid, None)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for lane in self._senders:
+                group.create_task(self._send(lane))
+
+    def _enqueue(self, uid: str) -> None:
+        self._delayed.discard(uid)
+        if letter := self._letters.get(uid):
+            self._queues[letter.lane].put_nowait(uid)
+
+    def _pace(self, uid: str) -> float:
+        now = time.monotonic()
+        self._busy_until[uid] = max(self._busy_until.get(uid, now), now) + _STEADY_SECONDS
+        return self._busy_until[uid] - now - _BURST * _STEADY_SECONDS
+
+    async def _send(self, lane: Lane) -> None:
+        if lane == Lane.BULK:
+            await self.bulk_open.wait()
+        while True:
+            uid = await self._queues[lane].get()
+            letter = self._letters.get(uid)
+            if letter is None or letter.lane != lane or uid in self._delayed:
+                continue
+            del self._letters[uid]  # An event from here on needs a letter of its own.
+            try:
+                await self._deliver(letter)
+                SIGNALS.labels(lane.name.lower()).inc()
+            except Undelivered:
+                self.post(letter)
+                await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,235 @@
+"""Which event makes which workflow look again."""
+
+import asyncio
+import time
+from typing import NamedTuple
+
+import structlog
+from temporalio.service import RPCError
+
+from activities.contracts import Subject, Watches
+from activities.ownership import annotations_of, labels_of
+from activities.policy import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
+from crds.base import Json
+from crds.conditions import Reason
+from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
+from crds.refs import CRD, CRD_API_VERSION
+from kube.client import Client, Selection
+from kube.errors import KindNotServed
+from kube.watch import Listener, Watch
+from watcher.courier import Courier
+from watcher.directory import Directory
+from watcher.kind_watches import ObjectWatches, SourceWatches
+from watcher.known import KnownInstance, KnownTemplate, digest
+from watcher.listeners import Mirror, Relay
+from watcher.outbox import Lane, Letter, Outbox
+from workflows.signals import Cause
+
+_SETTLE_SECONDS = 30
+_AT_START = "the watcher started"
+
+log = structlog.get_logger()
+
+
+class KnownNamespace(NamedTuple):
+    name: str
+    labels: int
+
+
+class KnownPolicy(NamedTuple):
+    template: Subject | None
+    generation: int
+
+
+class Watcher:
+    def __init__(
+        self, kube: Client, courier: Courier, *, sweep_seconds: float, bulk_senders: int
+    ) -> None:
+        self.outbox = Outbox(self._deliver, bulk_senders)
+        self.instances = Mirror(KnownInstance.of, self._instance_changed, self._log_health)
+        self._templates = Mirror(KnownTemplate.of, self._template_changed, self._log_health)
+        self._namespaces = Mirror(_known_namespace, self._namespace_changed, self._log_health)
+        self._directory = directory = Directory(
+            self.instances.known, self._templates.known, self.outbox
+        )
+        self._group = asyncio.TaskGroup()
+        self._objects = ObjectWatches(kube, directory, directory.by_kind, self._group)
+        self._sources = SourceWatches(kube, directory, directory.by_source_kind, self._group)
+        self._kube = kube
+        self._courier = courier
+        self._sweep_seconds = sweep_seconds
+        self._essential: dict[str, Watch] = {}
+        self._deleting_templates: dict[str, Subject] = {}
+
+    @property
+    def problem(self) -> str | None:
+        """Why changes would go unseen now."""
+        if not self._essential:
+            return "the watcher is starting"
+        for kind, watch in self._essential.items():
+            if watch.error or not watch.synced:
+                return f"can't watch {kind} objects: {watch.error or 'still listing them'}"
+        return None
+
+    async def run(self) -> None:
+        async with self._group:
+            self._group.create_task(self.outbox.run())
+            self._start_watches()
+            await self._let_watches_settle()
+            self.outbox.bulk_open.set()
+            while True:
+                await asyncio.sleep(self._sweep_seconds)
+                await self._sweep()
+
+    def _start_watches(self) -> None:
+        namespaces = Selection("v1", "Namespace", metadata_only=True)
+        self._essential = {
+            TEMPLATE_KIND: self._watch(Selection(API_VERSION, TEMPLATE_KIND), self._templates),
+            INSTANCE_KIND: self._watch(Selection(API_VERSION, INSTANCE_KIND), self.instances),
+            "Namespace": self._watch(namespaces, self._namespaces),
+        }
+        definitions = Selection(CRD_API_VERSION, CRD[1], metadata_only=True)
+        self._watch(definitions, Relay(self._definition_changed, lambda: None), events_only=True)
+        for kind in POLICY_KINDS:
+            ours = Selection(
+                POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
+            )
+            self._watch(ours, Mirror(_known_policy, self._policy_changed))
+
+    def _watch(
+        self, selection: Selection, listener: Listener, *, events_only: bool = False
+    ) -> Watch:
+        watch = Watch(self._kube, selection, listener, events_only=events_only)
+        watch.start(self._group)
+        return watch
+
+    def _kind_watches(self) -> list[Watch]:
+        return [*self._objects.watches.values(), *self._sources.watches.values()]
+
+    async def _let_watches_settle(self) -> None:
+        """So that the first look at each instance comes after its watches, and is the only one."""
+        while self.problem:
+            await asyncio.sleep(0.05)
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while time.monotonic() < deadline and not all(w.settled for w in self._kind_watches()):
+            await asyncio.sleep(0.05)
+
+    def _instance_changed(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
+        self._directory.reindex(old, new)
+        if old and (new is None or new.deleting or new.template != old.template):
+            self._user_left(old.template)
+        if new is None:
+            assert old is not None
+            self.outbox.forget(old.subject.uid)
+            if not old.deleting:  # Otherwise its workflow is ending by itself.
+                self._directory.nudge_instance(old.subject, "the instance is gone")
+            return
+        self._objects.ensure(new.kinds)
+        self._sources.ensure(source.gvk for source in new.sources)
+        if old is None and not self.instances.complete:
+            lane = Lane.URGENT if new.behind or new.deleting else Lane.BULK
+            self._directory.nudge_instance(new.subject, _AT_START, lane)
+        elif reason := _what_changed(old, new):
+            self._directory.nudge_instance(new.subject, reason)
+
+    def _user_left(self, template: str) -> None:
+        if subject := self._deleting_templates.get(template):
+            self._directory.nudge_template(subject, "an instance left", paced=True)
+
+    def _template_changed(self, old: KnownTemplate | None, new: KnownTemplate | None) -> None:
+        template = new or old
+        assert template is not None
+        if new and new.deleting:
+            self._deleting_templates[new.place] = new.subject
+        elif self._deleting_templates.get(template.place) == template.subject:
+            del self._deleting_templates[template.place]
+        if new is None:
+            self.outbox.forget(template.subject.uid)
+        if old is None or new is None or old.generation != new.generation:
+            users = self._directory.by_template[template.place]
+            self._directory.nudge(users, Cause.CHANGE, "the Template changed")
+        if old is None or (new is None and not old.deleting) or (new and _was_edited(old, new)):
+            lane = Lane.URGENT if self._templates.complete else Lane.BULK
+            self._directory.nudge_template(template.subject, "the Template changed", lane)
+
+    def _namespace_changed(self, old: KnownNamespace | None, new: KnownNamespace | None) -> None:
+        if old and new:
+            users = self._directory.by_namespace[new.name]
+            self._directory.nudge(users, Cause.CHANGE, "the namespace's labels changed")
+            for template in self._deleting_templates:
+                self._user_left(template)
+
+    def _definition_changed(self, crd: Json | None) -> None:
+        for watch in (*self._kind_watches(), *self._essential.values()):
+            if isinstance(watch.error, KindNotServed):
+                watch.retry_now()
+        if crd:
+            instances = self.instances.known.items()
+            failed = [uid for uid, known in instances if known.reason == Reason.APPLY_FAILED]
+            self._directory.nudge(failed, Cause.CHANGE, "a CRD changed", paced=True)
+
+    def _policy_changed(self, old: KnownPolicy | None, new: KnownPolicy | None) -> None:
+        """Brings back one that was edited or deleted, and clears away one without a Template."""
+        policy = new or old
+        if policy is None or policy.template is None:
+            return
+        template = self._templates.known.get(policy.template.uid)
+        if (old and template and not template.deleting) or (new and not template):
+            self._directory.nudge_template(policy.template, "its policy changed", paced=True)
+
+    def _log_health(self) -> None:
+        if any(watch.error for watch in self._essential.values()):
+            log.warning("a watch is failing", problem=self.problem)
+
+    async def _sweep(self) -> None:
+        """Starts the workflows that someone ended, and ends those whose subject is gone."""
+        self._objects.stop_unused()
+        self._sources.stop_unused()
+        wanted = {known.subject: INSTANCE_KIND for known in self.instances.known.values()}
+        wanted |= {known.subject: TEMPLATE_KIND for known in self._templates.known.values()}
+        try:
+            running = await self._courier.running()
+        except RPCError as error:
+            log.warning("can't list the workflows", error=error.message)
+            return
+        await self._courier.attributes.look_again()
+        for subject, kind in wanted.items() ^ running.items():
+            exists = subject.uid in self.instances.known or subject.uid in self._templates.known
+            if exists == (subject in wanted) and subject.uid not in self.outbox:
+                self.outbox.post(Letter(kind, subject, Cause.CHANGE, "the sweep", Lane.BULK))
+
+    async def _deliver(self, letter: Letter) -> None:
+        """Health is read only now, so that it is as fresh as can be."""
+        known = self.instances.known.get(letter.subject.uid)
+        if known is None:
+            await self._courier.deliver(letter, Watches(), "", start=letter.kind == TEMPLATE_KIND)
+            return
+        watches = Watches(self._objects.unwatched(known.kinds), self._sources.state(known.sources))
+        await self._courier.deliver(letter, watches, known.template, start=True)
+
+
+def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:
+    """None for our own writes to the status and the finalizers."""
+    if old is None:
+        return "the instance was created"
+    if new.deleting and not old.deleting:
+        return "the instance is being deleted"
+    if _was_edited(old, new):
+        return "the instance changed"
+    if old.has_inventory and not new.has_inventory:
+        return "the inventory was removed"
+    return None
+
+
+def _was_edited(old: KnownInstance | KnownTemplate, new: KnownInstance | KnownTemplate) -> bool:
+    return old.inputs != new.inputs or (old.protected and not new.protected and not new.deleting)
+
+
+def _known_namespace(obj: Json) -> KnownNamespace:
+    return KnownNamespace(obj["metadata"]["name"], digest(labels_of(obj)))
+
+
+def _known_policy(obj: Json) -> KnownPolicy:
+    place = annotations_of(obj).get(TEMPLATE_ANNOTATION, "").split("/")
+    template = Subject(*place) if len(place) == 3 else None
+    return KnownPolicy(template, obj["metadata"].get("generation", 0))

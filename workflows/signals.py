@@ -1,0 +1,29 @@
+"""The one thing that the watcher says to a workflow: look again."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from activities.contracts import Watches
+
+LOOK_AGAIN = "look_again"
+CURRENT_STEP = "current_step"
+
+
+class Cause(IntEnum):
+    """A greater cause covers the lesser ones."""
+
+    STATUS = 1
+    """An object's status changed, or the object went: refresh outputs and health."""
+    DRIFT = 2
+    """Someone edited a rendered field: a pass, slowed down if that keeps happening."""
+    CHANGE = 3
+    """The instance, its Template, a source or its namespace changed: a pass at once."""
+
+
+@dataclass(frozen=True, slots=True)
+class Nudge:
+    cause: Cause
+    reason: str
+    watches: Watches = field(default_factory=Watches)
+    indexed: bool = False
+    """The search attributes are registered."""
