@@ -90,7 +90,8 @@ def _blocked_cleanup(stage: Stage) -> None:
     stage.run(_SHOW_MESSAGE)
     stage.say("The object stays in status.renderedResources, and Temporal retries the delete:")
     inventory = _status(stage)["renderedResources"]
-    stage.show(yaml.safe_dump([entry for entry in inventory if entry.get("status") == "Failed"]))
+    failed = [entry for entry in inventory if entry.get("status") == "Failed"]
+    stage.show(yaml.safe_dump(failed, width=60))
     stage.end_scene()
     stage.say("The other team lifts its hold. Nothing else is needed.")
     stage.run("delete validatingadmissionpolicybinding audit-hold")

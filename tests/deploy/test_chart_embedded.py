@@ -1,0 +1,48 @@
+"""The chart as it comes: one pod with embedded Temporal, under exactly the chart's RBAC."""
+
+import re
+
+import pytest
+import yaml
+
+from template_operator.stack.loopback import answers, free_port
+from tests.support.cluster import condition
+from tests.support.manifests import instance, manifest, template
+from tests.support.pod import Pod
+from tests.support.scenarios import SCENARIOS
+
+
+@pytest.fixture(scope="module")
+def pod(stack, cluster, release, tmp_path_factory):
+    release.install(embedded={"uiPort": free_port()})
+    with Pod(stack, cluster, release.pod("run"), tmp_path_factory.mktemp("pods")) as running:
+        yield running
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
+def test_scenario(scenario, cluster, pod, tmp_path):
+    scenario(cluster, tmp_path)
+    assert "cannot " not in pod.process.log.read_text(), "RBAC refused something"
+
+
+def test_the_declared_ports_serve_metrics_and_the_ui(pod, release):
+    assert pod.answers("http", "/metrics")
+    assert pod.answers("sdk-metrics", "/metrics")
+    assert answers(release.values["embedded"]["uiPort"], "/")
+
+
+def test_a_missing_permission_names_the_rule_that_mends_it(cluster, release, pod, namespace):
+    policy = manifest("networking.k8s.io/v1", "NetworkPolicy", "closed", spec={"podSelector": {}})
+    closed = cluster.apply(template("closed", namespace, policy))
+    made = cluster.apply(instance("closed", namespace, closed))
+
+    message = condition(cluster.wait_reason(made, "ApplyFailed"))["message"]
+    assert "rbac.additionalRules" in message
+    rule = yaml.safe_load(re.search(r"\{apiGroups: [^}]*\}", message)[0])
+    assert (rule["apiGroups"], rule["resources"]) == (["networking.k8s.io"], ["networkpolicies"])
+
+    release.install(rbac={"additionalRules": [rule]})
+    cluster.wait_ready(made)
+    cluster.delete(made)
+    cluster.wait_gone(made)
+    assert cluster.list("NetworkPolicy", namespace) == []
