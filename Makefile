@@ -44,7 +44,7 @@ histories: $(INSTALLED) ## Record workflow histories for the replay tests
 lock: ## Resolve pyproject.toml afresh into requirements.txt
 	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(PYTHON) -m venv "$$scratch"; \
-	"$$scratch/bin/python" -m pip install --quiet ".[dev]" $(ARGS); \
+	"$$scratch/bin/python" -m pip install --quiet --no-compile ".[dev]" $(ARGS); \
 	echo "# Written by 'make lock' from pyproject.toml." > "$$scratch/pins"; \
 	"$$scratch/bin/python" -m pip freeze --exclude template-operator >> "$$scratch/pins"; \
 	cp "$$scratch/pins" requirements.txt
@@ -54,6 +54,6 @@ $(INSTALLED): pyproject.toml requirements.txt
 		{ echo "Python 3.11 or newer is needed. Try: make PYTHON=python3.11" >&2; exit 1; }
 	@echo "Installing the Python packages into $(VENV) ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 		--constraint requirements.txt --editable ".[dev]"
 	@touch $@
