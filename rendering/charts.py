@@ -4,6 +4,9 @@ import asyncio
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,7 @@ from rendering.masking import Masker, decode_base64, plain_text
 from rendering.sandbox.pool import Pool
 
 _KEPT_ARCHIVES = 200
+_ABANDONED_AFTER_SECONDS = 3600
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 
 Credentials = tuple[str, str]
@@ -58,17 +62,21 @@ class ChartCache:
     async def _pull(
         self, chart: ChartRepository, credentials: Credentials | None, helm: Path, path: Path
     ) -> None:
-        job = Pull(
-            program=str(helm),
-            url=chart.url,
-            name=chart.name,
-            version=chart.version,
-            credentials=credentials,
-            destination=str(path),
-        )
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            await self._pool.run("pull", job, seconds=limits.HELM_SECONDS, owner=chart.url)
+            with tempfile.TemporaryDirectory(
+                prefix="pull-", dir=self._folder, ignore_cleanup_errors=True
+            ) as scratch:
+                job = Pull(
+                    program=str(helm),
+                    url=chart.url,
+                    name=chart.name,
+                    version=chart.version,
+                    credentials=credentials,
+                    scratch=scratch,
+                    destination=str(path),
+                )
+                await self._pool.run("pull", job, seconds=limits.HELM_SECONDS, owner=chart.url)
         except OSError as error:
             raise _unavailable(chart, f"the chart cache is unusable: {error}") from None
         except Fault as fault:
@@ -81,6 +89,10 @@ class ChartCache:
             archives = sorted(self._folder.glob("*.tgz"), key=lambda path: path.stat().st_mtime)
             for archive in archives[:-_KEPT_ARCHIVES]:
                 archive.unlink()
+            # A process that was killed in the middle of a pull has left credentials there.
+            for scratch in self._folder.glob("pull-*"):
+                if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    shutil.rmtree(scratch)
 
 
 def _credentials(chart: ChartRepository, secret: Json | None) -> Credentials | None:

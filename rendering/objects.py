@@ -41,7 +41,7 @@ def prepare_objects(
         obj = {**rendered, "metadata": metadata}
         _check_policies(obj)
         if is_secret(obj):
-            _fold_string_data(obj)
+            fold_string_data(obj)
         prepared.append(obj)
     _check_identities(prepared, (names.GROUP, names.INSTANCE_KIND, owner.namespace, owner.name))
     return prepared
@@ -90,8 +90,8 @@ def _check_policies(obj: Json) -> None:
             raise _refusal(obj, f"set {annotation} to {' or '.join(allowed)}, or remove it", reason)
 
 
-def _fold_string_data(secret: Json) -> None:
-    """The server never stores stringData, so it would never remove a key that leaves it."""
+def fold_string_data(secret: Json) -> None:
+    """In place. The server never stores stringData, so a key that left it would stay."""
     string_data = secret.pop("stringData", None) or {}
     data = secret.get("data") or {}
     if not isinstance(string_data, dict) or not isinstance(data, dict):

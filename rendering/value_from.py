@@ -61,7 +61,7 @@ class ValueReader:
         namespace = ref.namespace or self.namespace
         source = await self.reader.get("v1", kind, namespace, ref.name)
         if kind == "ConfigMap" and ref.key in (source.get("data") or {}):
-            return str(source["data"][ref.key])
+            return str(source["data"][ref.key] or "")
         encoded = source.get("data" if kind == "Secret" else "binaryData") or {}
         if ref.key not in encoded:
             message = f"{kind} {namespace}/{ref.name} has no key {ref.key!r}"

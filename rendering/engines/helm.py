@@ -6,7 +6,6 @@ import json
 import os
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
@@ -16,7 +15,6 @@ from rendering.fault import Fault, FaultKind
 from rendering.sandbox import process_limits
 
 _REPOSITORY = "source"
-_OUT_OF_MEMORY = re.compile(r"(fatal error|runtime).*(out of memory|cannot allocate memory)")
 _NOISE = re.compile(r"^(Use --debug .*|WARNING: .*|level=(WARN|INFO).*|Error: )", re.MULTILINE)
 
 
@@ -35,6 +33,8 @@ class Pull(TypedDict):
     name: str
     version: str
     credentials: tuple[str, str] | None
+    scratch: str
+    """A private folder that the caller removes."""
     destination: str
 
 
@@ -51,20 +51,19 @@ def template(release: Release, values: dict[str, Any]) -> str:
 
 
 def pull(job: Pull) -> None:
-    """Credentials go in files of a private folder, since anyone can read a process's arguments."""
-    with tempfile.TemporaryDirectory(prefix="pull-", dir=Path(job["destination"]).parent) as folder:
-        home = Path(folder)
-        command = [job["program"], "pull", f"--version={job['version']}", f"--destination={home}"]
-        if job["url"].startswith("oci://"):
-            _pull_from_registry(job, command, home)
-        else:
-            _pull_from_index(job, command, home)
-        archive = next(home.glob("*.tgz"), None)
-        if archive is None:
-            raise Fault("execution", "the repository's answer is not a .tgz archive")
-        # A login page served with status 200 must not stay in the cache.
-        _run([job["program"], "show", "chart", "--", str(archive)], home)
-        archive.replace(job["destination"])
+    """Credentials go in files, since anyone can read a process's arguments."""
+    home = Path(job["scratch"])
+    command = [job["program"], "pull", f"--version={job['version']}", f"--destination={home}"]
+    if job["url"].startswith("oci://"):
+        _pull_from_registry(job, command, home)
+    else:
+        _pull_from_index(job, command, home)
+    archive = next(home.glob("*.tgz"), None)
+    if archive is None:
+        raise Fault("execution", "the repository's answer is not a .tgz archive")
+    # A login page served with status 200 must not get into the cache.
+    _run([job["program"], "show", "chart", "--", str(archive)], home)
+    archive.replace(job["destination"])
 
 
 def _pull_from_index(job: Pull, command: list[str], home: Path) -> None:
@@ -73,7 +72,8 @@ def _pull_from_index(job: Pull, command: list[str], home: Path) -> None:
     if job["credentials"]:
         entry["username"], entry["password"] = job["credentials"]
     (home / "repositories.yaml").write_text(yaml.dump({"repositories": [entry]}), encoding="utf-8")
-    _run([job["program"], "repo", "update"], home)
+    if cause := _causes(_run([job["program"], "repo", "update"], home)):
+        raise Fault("execution", cause, "helm")
     _run([*command, "--", f"{_REPOSITORY}/{job['name']}"], home)
 
 
@@ -103,28 +103,32 @@ def _is_loopback(host: str | None) -> bool:
 
 
 def _run(arguments: list[str], home: Path, stdin: str = "", memory: int | None = None) -> str:
-    def restrict() -> None:
-        process_limits.die_with_parent()
-        process_limits.limit_memory(memory)
-
-    result = subprocess.run(
+    with subprocess.Popen(
         arguments,
-        input=stdin.encode(),
-        capture_output=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         env=_environment(home),
-        preexec_fn=restrict,
-        check=False,
-    )
-    if result.returncode == 0:
-        return result.stdout.decode(errors="surrogateescape")
-    complaint = result.stderr.decode(errors="replace")
-    if _OUT_OF_MEMORY.search(complaint):
-        raise Fault("limit", limits.TOO_MUCH_MEMORY)
-    # `helm repo update` gives the cause on standard output, indented.
-    causes = re.findall(r"^\t(.+)", result.stdout.decode(errors="replace"), re.MULTILINE)
-    detail = " ".join(causes) or _NOISE.sub("", complaint).strip()
+        preexec_fn=_prepare_process,
+    ) as process, process_limits.watched(process, memory):
+        stdout, stderr = process.communicate(stdin.encode())
+    output = stdout.decode(errors="surrogateescape")
+    if process.returncode == 0:
+        return output
+    detail = _causes(output) or _NOISE.sub("", stderr.decode(errors="replace")).strip()
     kind: FaultKind = "malformed" if "YAML parse error" in detail else "execution"
-    raise Fault(kind, detail or f"exit status {result.returncode}", "helm")
+    raise Fault(kind, detail or f"exit status {process.returncode}", "helm")
+
+
+def _prepare_process() -> None:
+    process_limits.die_with_parent()
+    # Go gets its heap past this limit, and only its threads would suffer from it.
+    process_limits.limit_memory(None)
+
+
+def _causes(output: str) -> str:
+    """Why `helm repo update` failed. It says so on standard output, and Helm 3 still exits 0."""
+    return " ".join(re.findall(r"^\.\.\.Unable to get an update.*\n\t(.+)", output, re.MULTILINE))
 
 
 def _environment(home: Path) -> dict[str, str]:

@@ -3,10 +3,15 @@
 import ctypes
 import resource
 import signal
+import subprocess
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+_WATCH_SECONDS = 0.02
 
 
 def die_with_parent() -> None:
@@ -16,7 +21,7 @@ def die_with_parent() -> None:
 
 
 def limit_memory(size: int | None) -> None:
-    """On data rather than address space, of which Go programs reserve gigabytes."""
+    """On data rather than address space, which libraries reserve freely. None lifts it."""
     _, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if size is None or (hard != resource.RLIM_INFINITY and size > hard):
         size = hard
@@ -28,8 +33,31 @@ def forbid_core_dumps() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def resident_bytes() -> int:
+def resident_bytes(pid: int | str = "self") -> int:
     try:
-        return int(Path("/proc/self/statm").read_bytes().split()[1]) * resource.getpagesize()
+        return int(Path(f"/proc/{pid}/statm").read_bytes().split()[1]) * resource.getpagesize()
     except OSError:
         return 0
+
+
+@contextmanager
+def watched(process: "subprocess.Popen[bytes]", memory: int | None) -> Iterator[None]:
+    """Kills the process if it outgrows `memory`, or if the block fails."""
+    finished, too_large = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while memory is not None and not finished.wait(_WATCH_SECONDS):
+            if resident_bytes(process.pid) > memory:
+                too_large.set()
+                process.kill()
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+        process.kill()
+    if too_large.is_set():
+        raise MemoryError

@@ -5,15 +5,24 @@ from functools import cache, lru_cache
 from typing import Any
 
 import gotpl
+from gotpl.runtime.callables import PreparedFunctionRegistry
+from gotpl.runtime.linked import LinkedProgram, link_program
+from gotpl.runtime.sync_vm import _execution_function_registry, render_linked_program
 
 from rendering import limits
-from rendering.engines.go import functions, times
+from rendering.engines.go import functions, semver, times
+from rendering.engines.go.compiler import compile_source
 from rendering.engines.go.values import from_json
 from rendering.fault import Fault, in_template
 
 _MISSING_KEY = re.compile(r"missing key or attribute '(.*)'")
 _NOT_A_MAP = re.compile(r"(?:attribute|method|property) '(.*)' is not allowed")
 _FAILED_CALL = re.compile(r"function '(\w+)' failed: (.*)", re.DOTALL)
+# Without it, `.name.upper` would call Python.
+_SANDBOX = gotpl.SandboxPolicy(
+    allow_attributes=("Cert", "Key", "Major", "Minor", "Patch"),
+    allow_methods=(*semver.METHODS, *times.METHODS),
+)
 
 
 def check(source: str, field: str) -> None:
@@ -23,7 +32,14 @@ def check(source: str, field: str) -> None:
 def render(source: str, field: str, context: dict[str, Any]) -> str:
     """`field` names the source in errors. The context is copied, as `set` changes maps in place."""
     try:
-        return _compiled(source, field).render(from_json(context))
+        return render_linked_program(
+            _compiled(source, field),
+            from_json(context),
+            functions=_registry(),
+            missing_key="error",
+            budget=gotpl.ExecutionBudget(max_output_chars=limits.TEXT_BYTES),
+            sandbox=_SANDBOX,
+        )
     except gotpl.BudgetExceededError:
         raise Fault("limit", limits.TOO_MUCH_TEXT) from None
     except gotpl.TemplateExecutionError as error:
@@ -33,25 +49,16 @@ def render(source: str, field: str, context: dict[str, Any]) -> str:
 
 
 @lru_cache(maxsize=128)
-def _compiled(source: str, field: str) -> gotpl.Template:
+def _compiled(source: str, field: str) -> LinkedProgram:
     try:
-        return gotpl.Template(
-            source, name=field, functions=functions.table(), missing_key="error", sandbox=_sandbox()
-        )
+        return link_program(compile_source(source, field, functions.table()), _registry())
     except gotpl.TemplateSyntaxError as error:
         raise in_template("syntax", str(error).partition(": ")[2], field, error.line) from None
 
 
 @cache
-def _sandbox() -> gotpl.SandboxPolicy:
-    """Without it, `.name.upper` would call Python. Time and memory are the process's limits."""
-    return gotpl.SandboxPolicy(
-        allow_functions=functions.table(),
-        allow_attributes=("Cert", "Key", "Major", "Minor", "Patch"),
-        allow_methods=("Prerelease", "Metadata", "Original", "Compare", *times.METHODS),
-        max_template_chars=limits.TEXT_BYTES,
-        default_budget=gotpl.ExecutionBudget(max_output_chars=limits.TEXT_BYTES),
-    )
+def _registry() -> PreparedFunctionRegistry:
+    return _execution_function_registry("go", functions.table(), sandbox=_SANDBOX)
 
 
 def _explained(error: gotpl.TemplateExecutionError, field: str) -> Fault:

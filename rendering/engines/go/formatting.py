@@ -7,42 +7,63 @@ from typing import Any
 from gotpl import GoFormatSpec
 from gotpl._compat.gofmt.go import sprintf
 
-from rendering.engines.go.values import Int64, StringList
+from rendering.engines.go.values import Int64, StringList, StringMap, to_bytes
 
 _NEEDS_NO_ESCAPE = re.compile(r"[ !#-\[\]-~]*")
-_RAW_BYTE = re.compile(r"\\(?:\\|udc([89a-f][0-9a-f]))")
+_ESCAPED_BYTE = re.compile(r"\\(?:\\|udc([89a-f][0-9a-f]))")
+_FLAGGED_V = re.compile(r"%[-+ 0-9.]+v")
+_DEFAULT_VERBS = {str: "s", int: "d", Int64: "d", float: "g"}
 
 
 @dataclass(frozen=True)
-class _Collection:
-    """Go applies a verb to each element."""
+class _Operand:
+    """An argument of printf that we format ourselves."""
 
-    value: list[Any] | dict[str, Any]
+    value: Any
 
     def __go_format__(self, spec: GoFormatSpec) -> str:
         if spec.verb == "T":
             return type_of(self.value)
         if spec.verb == "v" and "#" in spec.flags:
             return sprintf("%#v", self.value)
+        flags = spec.flags.replace("+", "") if spec.verb == "v" else spec.flags
         precision = "" if spec.precision is None else f".{spec.precision}"
-        return _each(f"%{spec.flags}{spec.width or ''}{precision}{spec.verb}", self.value)
+        return _each(f"%{flags}{spec.width or ''}{precision}", spec.verb, self.value)
 
     def __go_format_value__(self, kind: str, mode: str, *, nested: bool) -> str:
         return type_of(self.value) if kind == "type" else to_string(self.value)
 
 
-def _each(directive: str, value: Any) -> str:
+def _each(flags: str, verb: str, value: Any) -> str:
+    """Go applies a verb to each element of a list or a map."""
     if isinstance(value, list):
-        return f"[{' '.join(_each(directive, item) for item in value)}]"
+        return f"[{' '.join(_each(flags, verb, item) for item in value)}]"
     if isinstance(value, dict):
-        pairs = (f"{_each(directive, k)}:{_each(directive, value[k])}" for k in sorted(value))
+        pairs = (f"{_each(flags, verb, k)}:{_each(flags, verb, value[k])}" for k in sorted(value))
         return f"map[{' '.join(pairs)}]"
-    return "<nil>" if value is None else sprintf(directive, value)
+    if value is None:
+        return "<nil>"
+    if not isinstance(value, str | int | float):
+        value = str(value)  # A time or a version.
+    if verb == "v":
+        verb = _DEFAULT_VERBS.get(type(value), verb)
+    if isinstance(value, str) and verb in "xX":
+        value = to_bytes(value)
+    text = sprintf(flags + verb, value)
+    if verb == "q":
+        return _ESCAPED_BYTE.sub(lambda raw: f"\\x{raw[1]}" if raw[1] else raw[0], text)
+    return text
 
 
 def printf(layout: str, *values: Any) -> str:
-    adapted = (_Collection(each) if isinstance(each, list | dict) else each for each in values)
-    return sprintf(layout, *adapted)
+    flagged = _FLAGGED_V.search(layout) is not None and "*" not in layout
+
+    def is_ours(value: Any) -> bool:
+        if isinstance(value, str):
+            return flagged or not value.isascii()
+        return value is not None and (flagged or not isinstance(value, int | float))
+
+    return sprintf(layout, *(_Operand(value) if is_ours(value) else value for value in values))
 
 
 def to_string(value: Any) -> str:
@@ -67,12 +88,12 @@ def quote(*values: Any) -> str:
 
 
 def _quoted(text: str) -> str:
-    if _NEEDS_NO_ESCAPE.fullmatch(text):
-        return f'"{text}"'
-    return _RAW_BYTE.sub(lambda raw: f"\\x{raw[1]}" if raw[1] else raw[0], sprintf("%q", text))
+    return f'"{text}"' if _NEEDS_NO_ESCAPE.fullmatch(text) else _each("%", "q", text)
 
 
 def type_of(value: Any) -> str:
+    if isinstance(value, StringMap):
+        return "map[string]string"
     return "[]string" if isinstance(value, StringList) else sprintf("%T", value)
 
 

@@ -1,19 +1,19 @@
 """The function table: gotpl's Sprig, less what reaches outside, plus our corrections."""
 
+import math
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, wraps
 from typing import Any
 
 from gotpl import FunctionResult
-from gotpl.funcs.sprig import text_func_map
+from gotpl.funcs.sprig import dates, lists, numeric, text_func_map
+from gotpl.funcs.sprig._values import NilSlice
 from gotpl.runtime.values import UNTYPED_NIL
 
-from rendering import yaml
-from rendering.engines.go import byte_strings, formatting
-from rendering.engines.go.semver import semver_compare
+from rendering.engines.go import byte_strings, formatting, maps, semver, serializing
 from rendering.engines.go.times import Time
-from rendering.engines.go.values import Int64, StringList, to_bytes
+from rendering.engines.go.values import Int64, StringList, StringMap, to_bytes
 
 _Function = Callable[..., Any]
 
@@ -21,18 +21,19 @@ _WITHHELD = ("env", "expandenv", "getHostByName")
 _RESULT_TYPES: dict[_Function, str] = {
     Int64: "add add1 sub div mod mul max min biggest int64 toDecimal",
     StringList: "splitList toStrings sortAlpha regexSplit mustRegexSplit",
-    lambda keys: StringList(sorted(keys)): "keys",
+    lambda digest: digest.replace("$2b$", "$2a$"): "bcrypt htpasswd",
     lambda moment: Time.of(moment) if isinstance(moment, datetime) else moment: (
         "now toDate mustToDate dateModify mustDateModify date_modify must_date_modify"
     ),
-    lambda found: StringList(found or ()): "regexFindAll mustRegexFindAll",
+    lambda found: StringList(found) if found else NilSlice(): "regexFindAll mustRegexFindAll",
+    StringMap: "split splitn",
     int: "int",
 }
 
 
 @cache
 def table() -> Mapping[str, _Function]:
-    functions: dict[str, _Function] = text_func_map() | byte_strings.FUNCTIONS | _CORRECTIONS
+    functions: dict[str, _Function] = text_func_map() | _CORRECTIONS
     conversions = {name: to for to, names in _RESULT_TYPES.items() for name in names.split()}
     return {
         name: _adapted(function, conversions.get(name))
@@ -64,7 +65,7 @@ def _index(value: Any, *keys: Any) -> Any:
         raise TypeError("index of untyped nil")
     for key in keys:
         if isinstance(value, dict) and isinstance(key, str):
-            value = value.get(key)
+            value = value.get(key, "" if isinstance(value, StringMap) else None)
         elif isinstance(value, list | str) and type(key) in (int, Int64):
             items = to_bytes(value) if isinstance(value, str) else value
             if not 0 <= key < len(items):
@@ -103,30 +104,22 @@ def _type_is(name: str, value: Any) -> bool:
     return name == formatting.type_of(value)
 
 
-def _values(mapping: dict[str, Any]) -> list[Any]:
-    """Go's order is random, which would make every render differ from the last."""
-    return [mapping[key] for key in sorted(mapping)]
+def _round(value: Any, places: int, threshold: float = 0.5) -> float:
+    scale = math.pow(10, places)
+    scaled = numeric.to_float64(value) * scale
+    return (math.ceil if math.modf(scaled)[0] >= threshold else math.floor)(scaled) / scale
 
 
-def _to_yaml(value: Any) -> str:
-    return yaml.dump(value).removesuffix("\n")
+def _duration(seconds: Any) -> str:
+    return dates.duration(str(seconds) if isinstance(seconds, Int64) else seconds)
 
 
-def _from_yaml(text: str) -> Any:
-    """As in Helm, a failure is a map with the key Error, and numbers are floats."""
-    try:
-        first, *_ = [*yaml.load_documents(text), {}]
-    except yaml.YamlError as error:
-        return {"Error": str(error)}
-    return _with_floats(first) if isinstance(first, dict) else {"Error": "the YAML is not a map"}
+def _duration_round(value: Any) -> str:
+    return dates.duration_round(f"{value}ns" if isinstance(value, Int64) else value)
 
 
-def _with_floats(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_floats(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_floats(item) for item in value]
-    return float(value) if type(value) is int else value
+def _slice(items: Any, *bounds: Any) -> Any:
+    return None if items == [] else lists.slice_list(items, *bounds)
 
 
 def _required(message: str, value: Any) -> Any:
@@ -136,6 +129,9 @@ def _required(message: str, value: Any) -> Any:
 
 
 _CORRECTIONS: dict[str, _Function] = {
+    **byte_strings.FUNCTIONS,
+    **maps.FUNCTIONS,
+    **serializing.FUNCTIONS,
     "index": _index,
     "eq": _eq,
     "ne": _ne,
@@ -149,9 +145,12 @@ _CORRECTIONS: dict[str, _Function] = {
     "typeOf": formatting.type_of,
     "typeIs": _type_is,
     "typeIsLike": _type_is,
-    "values": _values,
-    "semverCompare": semver_compare,
-    "toYaml": _to_yaml,
-    "fromYaml": _from_yaml,
+    "round": _round,
+    "duration": _duration,
+    "durationRound": _duration_round,
+    "slice": _slice,
+    "mustSlice": _slice,
+    "semver": semver.parse,
+    "semverCompare": semver.satisfies,
     "required": _required,
 }

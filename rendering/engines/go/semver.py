@@ -1,9 +1,10 @@
-"""`semverCompare`, with the constraint rules of the library that Sprig uses."""
+"""`semver` and `semverCompare`, with the rules of the library that Sprig uses."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-from gotpl.funcs.sprig.semver import Version, semver
+from gotpl.funcs.sprig.semver import Version as _BareVersion
+from gotpl.funcs.sprig.semver import semver
 
 _NUMBER = r"[0-9]+|[xX*]"
 _VERSION = (
@@ -13,6 +14,30 @@ _VERSION = (
 _TERM = re.compile(rf"\s*(?P<operator>>=|=>|<=|=<|!=|~>|[~^><=]|)\s*{_VERSION}(?:\s*,|\s+|$)")
 _RANGE = re.compile(r"(\S+)\s+-\s+(\S+)")
 _SYNONYMS = {"=>": ">=", "=<": "<=", "~>": "~", "": "="}
+
+
+METHODS = (
+    *("Prerelease", "Metadata", "Original", "Compare"),
+    *("String", "LessThan", "GreaterThan", "Equal"),
+)
+
+
+class Version(_BareVersion):
+    def String(self) -> str:
+        return str(self)
+
+    def LessThan(self, other: "Version") -> bool:
+        return self.Compare(other) < 0
+
+    def GreaterThan(self, other: "Version") -> bool:
+        return self.Compare(other) > 0
+
+    def Equal(self, other: "Version") -> bool:
+        return self.Compare(other) == 0
+
+
+def parse(text: str) -> Version:
+    return Version(*astuple(semver(text)))
 
 
 @dataclass(frozen=True)
@@ -50,17 +75,14 @@ class _Term:
         return next((index + 1 for index, n in enumerate(self.given) if n), len(self.given))
 
 
-def semver_compare(constraint: str, text: str) -> bool:
+def satisfies(constraint: str, text: str) -> bool:
     groups = [_terms(group) for group in _RANGE.sub(r">=\1, <=\2", constraint).split("||")]
-    version = semver(text)
+    version = parse(text)
     return any(_all_admit(terms, version) for terms in groups)
 
 
 def _all_admit(terms: list[_Term], version: Version) -> bool:
-    def sees_prereleases(term: _Term) -> bool:
-        return bool(term.bound.Prerelease()) or (term.operator == "!=" and len(term.given) == 3)
-
-    if version.Prerelease() and not all(map(sees_prereleases, terms)):
+    if version.Prerelease() and not any(term.bound.Prerelease() for term in terms):
         return False
     return all(term.admits(version) for term in terms)
 

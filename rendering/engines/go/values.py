@@ -14,6 +14,10 @@ class StringList(list[str]):
     """`[]string`, which splitList and its like give."""
 
 
+class StringMap(dict[str, str]):
+    """`map[string]string`, which split gives. `index` finds "" under a missing key."""
+
+
 def from_json(value: Any) -> Any:
     """A copy, typed as Kubernetes' decoder would."""
     if type(value) is dict:

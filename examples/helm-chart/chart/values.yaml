@@ -1,0 +1,3 @@
+image: valkey/valkey:8
+maxMemory: 64mb
+podLabels: {}

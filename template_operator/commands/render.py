@@ -1,0 +1,70 @@
+"""`template-operator render`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    YAML = "yaml"
+    JSON = "json"
+
+
+def render(
+    filename: Annotated[
+        list[str],
+        typer.Option(
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="A file, a folder or - with Templates, instances and the sources of valueFrom. "
+            "Repeat it, or list more files after it.",
+        ),
+    ],
+    more_files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", hidden=True)
+    ] = None,
+    output: Annotated[
+        Format, typer.Option("--output", "-o", help="A YAML stream, or one JSON List.")
+    ] = Format.YAML,
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", help="For objects in the files that name none.")
+    ] = "default",
+    trusted_namespaces: Annotated[
+        str,
+        typer.Option(
+            envvar="TEMPLATE_OPERATOR_TRUSTED_NAMESPACES",
+            help="Instances in these (comma-separated, or *) may add YAML through line breaks.",
+        ),
+    ] = "",
+    kube_version: Annotated[
+        str, typer.Option(help="The Kubernetes version that Helm charts see.")
+    ] = "",
+    api_versions: Annotated[
+        list[str] | None, typer.Option(help="An API version that Helm charts see. Repeatable.")
+    ] = None,
+) -> None:
+    """Print the objects that the instances in the files would get. Needs no cluster."""
+    import asyncio
+    import json
+    import sys
+
+    from rendering import yaml
+    from template_operator.manifest_files import read_manifests
+    from template_operator.offline_render import Assumptions, render_manifests
+
+    assumptions = Assumptions(
+        namespace=namespace,
+        trusted_namespaces=frozenset(name.strip() for name in trusted_namespaces.split(",")),
+        kube_version=kube_version,
+        api_versions=tuple(api_versions or ()),
+    )
+    manifests = read_manifests([*filename, *(more_files or ())])
+    objects = asyncio.run(render_manifests(manifests, assumptions))
+    if output is Format.JSON:
+        listed = {"apiVersion": "v1", "kind": "List", "items": objects}
+        text = json.dumps(listed, indent=2, sort_keys=True) + "\n"
+    else:
+        text = "---\n".join(map(yaml.dump, objects))
+    sys.stdout.buffer.write(text.encode())
