@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from template_operator.commands import crds, demo, dev, render, serve
+from template_operator import terminal
+from template_operator.commands import control, crds, demo, dev, diff, render, replay, serve, status
 from template_operator.errors import CommandError
 
 app = typer.Typer(
@@ -27,6 +28,13 @@ for _command in (
     dev.dev,
     demo.demo,
     render.render,
+    diff.diff,
+    status.status,
+    status.stuck,
+    control.reconcile,
+    control.suspend,
+    control.resume,
+    replay.replay,
 ):
     app.command()(_command)
 
@@ -53,5 +61,5 @@ def main() -> None:
     try:
         app(prog_name="template-operator")
     except CommandError as error:
-        typer.echo(f"error: {error}", err=True)
+        terminal.tell(f"error: {error}")
         sys.exit(1)

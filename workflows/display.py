@@ -1,6 +1,7 @@
 """What Temporal's UI shows of an instance: search attributes and the current details."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -15,6 +16,8 @@ TEMPLATE = SearchAttributeKey.for_keyword("InstanceTemplate")
 STAGE = SearchAttributeKey.for_keyword("InstanceStage")
 SEARCH_ATTRIBUTES = (NAMESPACE, INSTANCE, TEMPLATE, STAGE)
 
+WHEREABOUTS = "whereabouts"
+
 _LEFTOVERS_SHOWN = 20
 
 
@@ -26,20 +29,30 @@ class Stage(StrEnum):
     BLOCKED = "Blocked"
 
 
+@dataclass(frozen=True)
+class Whereabouts:
+    """The answer to the query that `template-operator status` makes."""
+
+    step: str
+    next_at: float | None
+
+
 class Display:
     def __init__(self, subject: Subject) -> None:
         self.step = "Starting"
+        self._next_at: float | None = None
         self._subject = subject
+        workflow.set_query_handler(WHEREABOUTS, lambda: Whereabouts(self.step, self._next_at))
 
     def working(self, step: str) -> str:
-        self.step = step
+        self.step, self._next_at = step, None
         workflow.set_current_details(f"**Step:** {step}")
         return step
 
     def waiting(
         self, step: str, problem: str, leftovers: Sequence[Leftover], next_at: float | None
     ) -> None:
-        self.step = step
+        self.step, self._next_at = step, next_at
         parts = [f"**Step:** {step}"]
         if problem:
             parts.append(f"**Problem:** {_as_text(problem)}")

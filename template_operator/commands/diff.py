@@ -1,0 +1,74 @@
+"""`template-operator diff`."""
+
+from typing import Annotated
+
+import typer
+
+from template_operator import terminal
+from template_operator.commands.options import Format, Namespace, Output
+from template_operator.errors import CommandError
+from template_operator.settings import AdoptExisting, Context, Kubeconfig, flag
+
+_DIFFERENCES, _ERROR = 1, 2
+
+
+def diff(
+    filename: Annotated[
+        list[str],
+        typer.Option(
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="A file, a folder or - with Templates and instances. "
+            "Repeat it, or list more files after it.",
+        ),
+    ],
+    more_files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", hidden=True)
+    ] = None,
+    namespace: Namespace = None,
+    output: Output = Format.TEXT,
+    as_user: Annotated[
+        str | None,
+        typer.Option("--as", metavar="USER", help="Impersonate this user, such as the operator."),
+    ] = None,
+    trusted_namespaces: Annotated[
+        str | None,
+        flag(
+            "trusted-namespaces",
+            "As the operator has it. Default: assume trust where it is needed, and say so.",
+            metavar="LIST",
+        ),
+    ] = None,
+    adopt_existing: AdoptExisting = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show what applying the files would delete, create and change, in every affected instance.
+
+    Writes nothing. Exits 0 without differences, 1 with some, and 2 on an error or if an instance
+    would fail.
+    """
+    import asyncio
+
+    from template_operator.inspection.instances import Scope
+    from template_operator.manifest_files import read_manifests
+    from template_operator.preview import report
+    from template_operator.preview.run import Assumptions, preview_manifests
+
+    scope = Scope(kubeconfig, context, namespace)
+    assumptions = Assumptions(as_user, trusted_namespaces, adopt_existing)
+    try:
+        manifests = read_manifests([*filename, *(more_files or ())])
+        previews = asyncio.run(preview_manifests(manifests, scope, assumptions))
+    except CommandError as error:
+        terminal.tell(f"error: {error}")
+        raise typer.Exit(_ERROR) from None
+    if output is Format.JSON:
+        terminal.show_json(report.as_json(previews))
+    else:
+        terminal.show(report.as_lines(previews))
+    if any(preview.fails for preview in previews):
+        raise typer.Exit(_ERROR)
+    if any(preview.effects for preview in previews):
+        raise typer.Exit(_DIFFERENCES)

@@ -1,0 +1,68 @@
+"""`template-operator status` and `stuck`."""
+
+from template_operator import terminal
+from template_operator.commands.options import (
+    AllNamespaces,
+    Format,
+    InstanceName,
+    Namespace,
+    Output,
+)
+from template_operator.settings import Context, Kubeconfig, TemporalUiUrl
+
+
+def status(
+    name: InstanceName,
+    namespace: Namespace = None,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    temporal_ui_url: TemporalUiUrl = None,
+) -> None:
+    """Explain one instance: conditions, objects, outputs and workflow.
+
+    With TEMPORAL_ADDRESS set, it adds the current step, the attempts and the next retry.
+    """
+    import asyncio
+
+    from template_operator.inspection import instances, status_report
+    from template_operator.inspection.progress import with_progress
+
+    instance = asyncio.run(
+        instances.read_one(instances.Scope(kubeconfig, context, namespace), name)
+    )
+    [(_, progress)] = asyncio.run(with_progress([instance], temporal_ui_url, ask_workers=True))
+    if output is Format.JSON:
+        terminal.show_json(status_report.as_json(instance, progress))
+    else:
+        terminal.show(status_report.as_lines(instance, progress))
+
+
+def stuck(
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    temporal_ui_url: TemporalUiUrl = None,
+) -> None:
+    """List blocked cleanups, oldest first, with each object and its obstacle.
+
+    With TEMPORAL_ADDRESS set, it adds the attempts and the next retry.
+    """
+    import asyncio
+
+    from template_operator.inspection import instances, stuck_report
+    from template_operator.inspection.progress import with_progress
+
+    scope = instances.Scope(kubeconfig, context, namespace)
+    searched, found = asyncio.run(instances.read_all(scope, all_namespaces))
+    blocked = asyncio.run(with_progress(stuck_report.blocked_among(found), temporal_ui_url))
+    if output is Format.JSON:
+        terminal.show_json(stuck_report.as_json(blocked))
+    elif blocked:
+        terminal.show(stuck_report.as_lines(blocked, with_namespace=all_namespaces))
+    else:
+        terminal.tell(
+            f"No blocked cleanups found{f' in {searched} namespace' if searched else ''}."
+        )

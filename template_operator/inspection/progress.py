@@ -1,0 +1,130 @@
+"""What only Temporal knows of an instance. Without Temporal, the commands do without it."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
+
+from temporalio.client import Client, WorkflowQueryFailedError, WorkflowQueryRejectedError
+from temporalio.envconfig import ClientConnectConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from activities.concurrency import each
+from activities.contracts import instance_workflow_id
+from activities.record import InstanceRecord
+from crds.base import Json
+from template_operator import terminal
+from template_operator.connections import connect_temporal, temporal_config
+from template_operator.errors import CommandError
+from workflows.display import WHEREABOUTS, Whereabouts
+
+_TIMEOUT = timedelta(seconds=5)
+
+
+@dataclass
+class Progress:
+    workflow_id: str
+    url: str | None
+    state: str | None = None
+    step: str | None = None
+    attempt: int | None = None
+    """Of the pending activity: the one that is running, or else the next."""
+    next_retry_at: float | None = None
+
+    @property
+    def next_retry(self) -> str | None:
+        if self.next_retry_at is None:
+            return "now" if self.attempt else None
+        wait = self.next_retry_at - time.time()
+        return f"in {terminal.duration(wait)}" if wait >= 1 else "now"
+
+    def to_json(self) -> Json:
+        at = self.next_retry_at and f"{datetime.fromtimestamp(self.next_retry_at, UTC):%FT%TZ}"
+        return {
+            "id": self.workflow_id,
+            "url": self.url,
+            "state": self.state,
+            "step": self.step,
+            "attempt": self.attempt,
+            "nextRetryAt": at,
+        }
+
+
+Tracked = tuple[InstanceRecord, Progress]
+
+
+async def with_progress(
+    instances: Sequence[InstanceRecord], ui_url: str | None, *, ask_workers: bool = False
+) -> list[Tracked]:
+    """`ask_workers` adds the current step, which takes a query that a worker must answer."""
+    ids = [instance_workflow_id(instance.subject) for instance in instances]
+    progresses = [Progress(each_id, None) for each_id in ids]
+    namespace = os.environ.get("TEMPORAL_NAMESPACE") or "default"
+    try:
+        if progresses and (config := temporal_config()):
+            namespace = config.get("namespace") or namespace
+            await _ask_temporal(config, progresses, ask_workers)
+    except (CommandError, RPCError) as error:
+        terminal.tell(f"warning: attempts and retries are left out: {error}")
+    for progress in progresses:
+        progress.url = workflow_url(ui_url, namespace, progress.workflow_id) if ui_url else None
+    return list(zip(instances, progresses, strict=True))
+
+
+def workflow_url(ui_url: str, namespace: str, workflow_id: str) -> str:
+    """Without a run ID, the UI goes to the latest run."""
+    path = f"namespaces/{quote(namespace, safe='')}/workflows/{quote(workflow_id, safe='')}"
+    return f"{ui_url.rstrip('/')}/{path}"
+
+
+async def connect_promptly(config: ClientConnectConfig) -> Client:
+    try:
+        async with asyncio.timeout(_TIMEOUT.total_seconds()):
+            return await connect_temporal(config)
+    except TimeoutError:
+        raise CommandError(f"Temporal at {config.get('target_host')} does not answer") from None
+
+
+async def _ask_temporal(
+    config: ClientConnectConfig, progresses: list[Progress], ask_workers: bool
+) -> None:
+    temporal = await connect_promptly(config)
+
+    async def fill_in(progress: Progress) -> None:
+        await _describe(temporal, progress)
+        if ask_workers and progress.state == "Running":
+            await _query(temporal, progress)
+
+    await each(progresses, fill_in)
+
+
+async def _describe(temporal: Client, progress: Progress) -> None:
+    try:
+        found = await temporal.get_workflow_handle(progress.workflow_id).describe(
+            rpc_timeout=_TIMEOUT
+        )
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        progress.state = "NotFound"
+        return
+    progress.state = found.status.name.title().replace("_", "") if found.status else None
+    for pending in found.raw_description.pending_activities:
+        progress.attempt = pending.attempt
+        if pending.HasField("next_attempt_schedule_time"):
+            progress.next_retry_at = pending.next_attempt_schedule_time.ToMilliseconds() / 1000
+
+
+async def _query(temporal: Client, progress: Progress) -> None:
+    progress.step = "unknown: no worker answered"
+    with suppress(RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError):
+        whereabouts = await temporal.get_workflow_handle(progress.workflow_id).query(
+            WHEREABOUTS, result_type=Whereabouts, rpc_timeout=_TIMEOUT
+        )
+        progress.step = whereabouts.step
+        if progress.attempt is None:
+            progress.next_retry_at = whereabouts.next_at

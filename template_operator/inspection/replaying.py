@@ -1,0 +1,60 @@
+"""Runs this build's workflow code over histories that an earlier build wrote."""
+
+import logging
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+from temporalio.client import Client, WorkflowHistory
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+
+from rendering.masking import plain_text
+from template_operator.connections import require_temporal_config
+from template_operator.errors import CommandError
+from template_operator.inspection.progress import connect_promptly
+from template_operator.worker import WORKFLOWS
+from watcher.courier import running_workflows_query
+from workflows.payloads import DATA_CONVERTER
+
+_TIMEOUT = timedelta(seconds=30)
+
+
+async def replay_running(task_queue: str) -> dict[str, str | None]:
+    """For each workflow ID, why it does not replay, or None."""
+    logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # The results say it all.
+    temporal = await connect_promptly(require_temporal_config())
+    replayer = Replayer(
+        workflows=WORKFLOWS,
+        data_converter=DATA_CONVERTER,
+        namespace=temporal.namespace,
+        workflow_runner=UnsandboxedWorkflowRunner(),  # As in the worker.
+        runtime=Runtime(telemetry=TelemetryConfig(logging=None)),
+    )
+    try:
+        async with replayer.workflow_replay_iterator(_histories(temporal, task_queue)) as results:
+            return {
+                result.history.workflow_id: _problem(result.replay_failure)
+                async for result in results
+            }
+    except RPCError as error:
+        raise CommandError(f"can't read the workflows from Temporal: {error.message}") from None
+
+
+async def _histories(temporal: Client, task_queue: str) -> AsyncIterator[WorkflowHistory]:
+    query = running_workflows_query(task_queue)
+    async for listed in temporal.list_workflows(query, rpc_timeout=_TIMEOUT):
+        try:
+            # No run ID: if it has continued as new since, it is the new run that matters.
+            history = await temporal.get_workflow_handle(listed.id).fetch_history(
+                rpc_timeout=_TIMEOUT
+            )
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+        else:
+            yield history
+
+
+def _problem(failure: Exception | None) -> str | None:
+    return None if failure is None else plain_text(str(failure), 600)

@@ -1,0 +1,1 @@
+"""What is behind `diff`: a pass that stops before its first write."""

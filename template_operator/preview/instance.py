@@ -1,0 +1,118 @@
+"""One instance's next pass, by the operator's own steps, up to where they would write."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from activities.contracts import Subject
+from activities.desired import Desired, desired_state, read_template, require_permitted
+from activities.failure import Failure
+from activities.plan import Plan
+from activities.record import InstanceRecord
+from activities.render import Pass
+from activities.toolbox import Toolbox
+from crds.conditions import Reason
+from crds.template import Template
+from rendering.masking import Masker, strings_in
+from rendering.objects import secret_values
+from template_operator.errors import CommandError
+from template_operator.preview.effects import Effect, disposals, writes
+from template_operator.preview.proposal import Affected, Proposal
+from template_operator.preview.redaction import Redactor
+
+_HELD = {
+    Reason.FROZEN: "nothing is applied while sync.mode is off",
+    Reason.SUSPENDED: "nothing is applied until it is resumed",
+}
+_FOR_LACK_OF_TRUST = (
+    Reason.SCOPE_NOT_PERMITTED,
+    Reason.UNSAFE_PARAMETER,
+    Reason.PARAMETER_ACCESS_DENIED,
+)
+_TRUST_ASSUMED = "needs a trusted namespace, which is assumed; pass --trusted-namespaces to check"
+
+
+@dataclass(frozen=True)
+class Preview:
+    subject: Subject
+    effects: list[Effect] = field(default_factory=list)
+    reason: str = ""
+    """Why nothing would be applied."""
+    message: str = ""
+    fails: bool = False
+
+
+async def preview_instance(
+    tools: Toolbox, proposal: Proposal, affected: Affected, trust_is_known: bool
+) -> Preview:
+    record = affected.proposed
+    if record.deleting:
+        return Preview(record.subject, reason="Deleting", message="nothing more is applied")
+    try:
+        ref = record.template_ref
+        template = proposal.templates.get(ref) or await read_template(tools.kube, ref)
+        await require_permitted(tools.kube, template, record.subject.namespace)
+        if held := Pass(record, template).hold_reason(record.status.first_applied_at):
+            return Preview(record.subject, reason=held, message=_HELD[held])
+        if trust_is_known:
+            desired, note = await desired_state(tools, template, record.instance), ""
+        else:
+            desired, note = await _desired_at_least_trust(tools, template, record)
+        return Preview(record.subject, await _effects(tools, affected, desired), message=note)
+    except Failure as failure:
+        if failure.outage:
+            raise CommandError(f"instance {record.subject}: {failure.message}") from None
+        return Preview(record.subject, reason=failure.reason, message=failure.message, fails=True)
+
+
+async def _desired_at_least_trust(
+    tools: Toolbox, template: Template, record: InstanceRecord
+) -> tuple[Desired, str]:
+    """Most renders are the same whatever the operator trusts. The others come with a note."""
+    try:
+        desired = await desired_state(tools, template, record.instance)
+        if all(each.fallback_reason != "AccessDenied" for each in desired.parameters.status):
+            return desired, ""
+    except Failure as failure:
+        if failure.reason not in _FOR_LACK_OF_TRUST:
+            raise
+    return await desired_state(_trusting(tools), template, record.instance), _TRUST_ASSUMED
+
+
+def _trusting(tools: Toolbox) -> Toolbox:
+    return replace(tools, trusted_namespaces=frozenset("*"))
+
+
+async def _effects(tools: Toolbox, affected: Affected, desired: Desired) -> list[Effect]:
+    record = affected.proposed
+    plan = Plan(tools, record.subject, record.status, desired)
+    await plan.validate()
+    redactor = await _redactor(tools, affected.live, desired, plan)
+    return [*await disposals(record, plan), *await writes(record, plan, redactor)]
+
+
+async def _redactor(
+    tools: Toolbox, live: InstanceRecord | None, desired: Desired, plan: Plan
+) -> Redactor:
+    secrets = secret_values([change.live for change in plan.changes if change.live])
+    had_secrets = live is not None and _has_secrets(live)
+    renders = [desired]
+    if live and (had_secrets or desired.parameters.secrets):
+        with suppress(Failure):  # Then the old values are not accounted for, and stay hidden.
+            template = await read_template(tools.kube, live.template_ref)
+            renders.append(await desired_state(_trusting(tools), template, live.instance))
+    for render in renders:
+        secrets += [*render.parameters.secrets, *secret_values(render.objects)]
+    if not secrets and not had_secrets:
+        return Redactor(Masker([]))
+    return Redactor(Masker(secrets), set(strings_in([render.objects for render in renders])))
+
+
+def _has_secrets(instance: InstanceRecord) -> bool:
+    """The status too, since it tells what was applied, and the spec may have moved on."""
+    status = instance.status
+    sources = [each.get("valueFrom") for each in instance.raw["spec"].get("parameters", [])]
+    sources += [each.value_from for each in status.resolved_parameters or []]
+    return any(entry.kind == "Secret" for entry in status.rendered_resources or []) or any(
+        "secretKeyRef" in source or source.get("objectFieldRef", {}).get("kind") == "Secret"
+        for source in filter(None, sources)
+    )

@@ -1,0 +1,52 @@
+"""From the files to a preview of every instance that they affect."""
+
+from dataclasses import dataclass
+
+from activities.concurrency import each
+from activities.toolbox import Toolbox
+from rendering.errors import RenderError
+from rendering.parameters import check_defaults
+from template_operator import tools as programs
+from template_operator.errors import CommandError
+from template_operator.inspection.instances import Scope
+from template_operator.manifest_files import Manifest
+from template_operator.preview.client import PreviewClient
+from template_operator.preview.instance import Preview, preview_instance
+from template_operator.preview.proposal import Proposal, read_proposal
+from template_operator.settings import trusted_set
+from template_operator.worker import new_renderer
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """About the operator, whose flags can't be seen from here."""
+
+    user: str | None
+    trusted_namespaces: str | None
+    adopt_existing: bool
+
+
+async def preview_manifests(
+    manifests: list[Manifest], scope: Scope, assumptions: Assumptions
+) -> list[Preview]:
+    async with scope.connect() as (kube, namespace), new_renderer(programs.cache_dir()) as renderer:
+        client = PreviewClient(kube.transport, kube.discovery, assumptions.user, assumptions.user)
+        trusted = trusted_set(assumptions.trusted_namespaces or "", namespace)
+        tools = Toolbox(client, renderer, trusted, assumptions.adopt_existing)
+        proposal = await read_proposal(client, manifests, namespace)
+        await _check_templates(tools, proposal)
+        trust_is_known = assumptions.trusted_namespaces is not None
+        return await each(
+            proposal.instances,
+            lambda instance: preview_instance(tools, proposal, instance, trust_is_known),
+        )
+
+
+async def _check_templates(tools: Toolbox, proposal: Proposal) -> None:
+    """A broken Template is an error even where no instance would render it now."""
+    for ref, template in proposal.templates.items():
+        try:
+            check_defaults(template.spec)
+            await tools.renderer.check_syntax(template)
+        except RenderError as error:
+            raise CommandError(f"{ref} is invalid: {error.message}") from None
