@@ -16,8 +16,6 @@ from rendering.scalars import as_text
 from rendering.sources import SourceReader
 from rendering.value_from import Reading, Unreadable, ValueReader
 
-_MATCHED_NAMESPACES_IN_STATUS = 100
-
 
 @dataclass(frozen=True)
 class Parameters:
@@ -28,8 +26,6 @@ class Parameters:
     """What was read from Secrets, for masking."""
     supplied: frozenset[str] = frozenset()
     """The names whose value came from the instance."""
-    matched_namespaces: list[str] = field(default_factory=list)
-    """For `status.matchedNamespaces`."""
 
 
 async def resolve_parameters(
@@ -53,8 +49,7 @@ async def resolve_parameters(
         values[parameter.name] = value
         status.append(entry)
         secrets += reading.secrets
-    matched = sorted(sources.matched_namespaces)[:_MATCHED_NAMESPACES_IN_STATUS]
-    return Parameters(values, status, secrets, frozenset(overrides), matched)
+    return Parameters(values, status, secrets, frozenset(overrides))
 
 
 def check_defaults(template: TemplateSpec) -> None:

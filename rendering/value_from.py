@@ -40,7 +40,6 @@ class ValueReader:
 
     reader: SourceReader
     namespace: str
-    matched_namespaces: set[str] = field(default_factory=set)
 
     async def read(self, source: ValueFrom, *, want_list: bool) -> Reading:
         try:
@@ -109,7 +108,6 @@ class ValueReader:
         if not matched:
             message = f"no namespace has the labels {selector!r}"
             raise Unreadable(message, "SourceNotFound", Reason.NAMESPACE_SELECTOR_MATCHED_ZERO)
-        self.matched_namespaces.update(matched)
         items: list[Json] = []
         for namespace in matched:
             items += await self.reader.list(ref.api_version, ref.kind, namespace)

@@ -89,9 +89,20 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    if re.match(r" *\t", "".join(text.split("\n", line)[line - 1 : line])):
-        problem += "; indent with spaces, not tabs"
-    return YamlError(problem, line)
+    return YamlError(problem + _hint(text, line), line)
+
+
+def _hint(text: str, line: int) -> str:
+    """What copying and pasting leaves behind."""
+    lines = ["", *text.split("\n", line)[:line]]
+    if re.match(r" *\t", lines[-1]):
+        return "; indent with spaces, not tabs"
+    if lines[-1].startswith("```"):
+        return "; remove the Markdown fence"
+    for number in (len(lines) - 1, len(lines) - 2):
+        if "\xa0" in lines[number]:
+            return f"; replace the no-break space on line {number}"
+    return ""
 
 
 def _line_at(text: str, position: int) -> int:

@@ -103,14 +103,17 @@ def _is_loopback(host: str | None) -> bool:
 
 
 def _run(arguments: list[str], home: Path, stdin: str = "", memory: int | None = None) -> str:
-    with subprocess.Popen(
-        arguments,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=_environment(home),
-        preexec_fn=_prepare_process,
-    ) as process, process_limits.watched(process, memory):
+    with (
+        subprocess.Popen(
+            arguments,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=_environment(home),
+            preexec_fn=_prepare_process,
+        ) as process,
+        process_limits.watched(process, memory),
+    ):
         stdout, stderr = process.communicate(stdin.encode())
     output = stdout.decode(errors="surrogateescape")
     if process.returncode == 0:

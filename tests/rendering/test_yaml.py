@@ -103,13 +103,21 @@ def test_an_alias_bomb_is_refused(seed):
 @pytest.mark.parametrize("depth", [MAX_DEPTH + 1, 50_000])
 def test_deep_nesting_is_refused(opening, closing, depth):
     assert load_documents(opening * MAX_DEPTH + "1" + closing * MAX_DEPTH)
-    with pytest.raises(YamlError, match="levels deep|nesting depth"):
+    with pytest.raises(YamlError, match=r"levels deep|nesting depth"):
         load_documents(opening * depth + "1" + closing * depth)
 
 
-def test_a_tab_is_named():
-    with pytest.raises(YamlError, match=r"line 2: .*not tabs"):
-        load_documents("a:\n\tb: 1")
+@pytest.mark.parametrize(
+    "text, hint",
+    [
+        ("a:\n\tb: 1", "not tabs"),
+        ("\n```yaml\na: 1", "Markdown"),
+        ("a:\xa01\nb: 2", "no-break space on line 1"),
+    ],
+)
+def test_what_is_hard_to_see_is_named(text, hint):
+    with pytest.raises(YamlError, match=f"line 2: .*{hint}"):
+        load_documents(text)
 
 
 @given(values)
