@@ -97,7 +97,9 @@ class TemporalServer:
         if initialising.exists() or not (self.state_dir / _DATABASE).exists():
             initialising.touch()
             self.wipe()
-        self.process.start(self._command(), without_temporal_settings())
+        # Temporal needs both to start under a UID that /etc/passwd lacks, as in a container.
+        user = {"USER": "template-operator", "HOME": str(self.state_dir)}
+        self.process.start(self._command(), user | without_temporal_settings())
         self.process.wait_until(lambda: answers(self.ui_port, f"/api/v1/namespaces/{NAMESPACE}"))
         initialising.unlink(missing_ok=True)
 
