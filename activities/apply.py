@@ -9,8 +9,8 @@ from activities.concurrency import each
 from activities.contracts import Outcome, PassRequest, Verdict
 from activities.desired import Desired
 from activities.failure import Failure, PartlyApplied, failing_as
-from activities.inventory import by_identity, entry_for
-from activities.lookup import Search, search_by_label
+from activities.inventory import entry_for
+from activities.lookup import Search, search_for_strays
 from activities.observe import Findings, examine
 from activities.ordering import in_tiers
 from activities.plan import Change, Plan
@@ -31,7 +31,7 @@ async def apply(tools: Toolbox, cache: RenderCache, request: PassRequest) -> Out
         record = current.record
         plan = Plan(tools, record.subject, record.status, desired)
         await plan.validate()
-        search = await _search_for_strays(record)
+        search = await search_for_strays(record)
         try:
             await _write_prerequisites(record, plan, search)
             await _write(record, plan, plan.changes, search)
@@ -41,17 +41,6 @@ async def apply(tools: Toolbox, cache: RenderCache, request: PassRequest) -> Out
             raise
 
     return await run_pass(tools, request, cache.take(request.render_key), apply_rendered)
-
-
-async def _search_for_strays(record: InstanceRecord) -> Search:
-    """Before our first write to the status, which would hide that it was lost."""
-    if not record.protected:  # No object is created without the finalizer.
-        return Search()
-    with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
-        search = await search_by_label(record.kube, record.subject, record.status)
-        if search.errors and record.status.tracked_gvks is None:
-            raise search.errors[min(search.errors)]
-    return search
 
 
 async def _write_prerequisites(record: InstanceRecord, plan: Plan, search: Search) -> None:
@@ -77,7 +66,7 @@ async def _write(
 
     def record_intent(report: Report) -> None:
         report.inventory.include(entry_for(change.ref, change.live) for change in changes)
-        report.inventory.include(entry_for(ObjectRef.of(obj), obj) for obj in search.objects)
+        report.inventory.include(search.entries)
 
     async def write(change: Change) -> None:
         try:
@@ -108,23 +97,20 @@ async def _report_applied(
     current: Pass, request: PassRequest, plan: Plan, search: Search, desired: Desired
 ) -> Outcome:
     """Outputs and health go into the same write as Ready, so that whoever waits finds them."""
-    record, wanted = current.record, {change.ref.identity for change in plan.changes}
+    record = current.record
     orphans: list[ObjectRef] = []
     findings: list[Findings] = []
 
     def change(report: Report) -> None:
         report.inventory.put_first(map(_entry, plan.changes))
+        report.inventory.include(search.entries)
         report.inventory.untrack(search.searched)
-        orphans[:] = [
-            ObjectRef.of_entry(entry)
-            for identity, entry in by_identity(report.status).items()
-            if identity not in wanted
-        ]
+        orphans[:] = report.inventory.orphans(change.ref for change in plan.changes)
         report.passed(ConditionType.APPLIED)
         if not orphans:
+            report.used(current.revision)
             report.clean_pass()
         current.describe(report, request)
-        current.describe_inputs(report)
         current.describe_parameters(report)
         frozen = current.hold_reason(report.status.first_applied_at) == Reason.FROZEN
         findings[:] = [
@@ -138,15 +124,16 @@ async def _report_applied(
         ]
         findings[0].describe(report, request.watches)
 
-    await record.report(change, ends_pass=True)
+    await record.report(change, reads_spec=True)
     denied = any(each.fallback_reason == "AccessDenied" for each in desired.parameters.status)
     return Outcome(
         Verdict.APPLIED,
         size=len(plan.changes),
         repaired=any(change.written for change in plan.changes),
-        recheck=denied,
+        recheck=denied or any(change.live is None for change in plan.changes),
         outputs_pending=findings[0].outputs_pending,
         freezes=desired.template.spec.sync.mode == "off",
+        applied=current.revision,
         orphans=tuple(orphans),
     )
 

@@ -14,7 +14,7 @@ from activities.contracts import CleanupRequest, CleanupResult, Leftover
 from activities.dispose import Disposal
 from activities.failure import is_outage
 from activities.inventory import MESSAGES_KEPT, by_identity, entry_for
-from activities.lookup import search_by_label
+from activities.lookup import search_by_label, search_for_strays
 from activities.record import Gone, InstanceRecord
 from activities.report import Report
 from activities.runtime import expected_failure, outage_has_lasted
@@ -34,9 +34,13 @@ async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
         record = await InstanceRecord.load(tools.kube, request.subject)
         disposal = Disposal(record, request.orphans, outage_has_lasted=outage_has_lasted())
         leftovers = await disposal.run()
+        search = await search_for_strays(record)
 
         def change(report: Report) -> None:
+            report.inventory.include(search.entries)
             _settle(report, request.orphans, leftovers)
+            report.inventory.untrack(search.searched)
+            report.used(request.applied)
             report.conclude() if leftovers else report.clean_pass()
 
         await record.report(change)
@@ -58,11 +62,11 @@ async def finalize(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
         def change(report: Report) -> None:
             tracked = report.status.tracked_gvks
             _settle(report, refs, leftovers)
-            report.status.tracked_gvks = tracked  # The next try searches the same kinds.
+            report.status.tracked_gvks = tracked  # If it was lost, the next try must know.
             _report_obstacles(report, unsearched)
 
         if leftovers or unsearched or len(record.finalizers) > 1:
-            await record.report(change, ends_pass=True)
+            await record.report(change, reads_spec=True)
         if not leftovers and not unsearched:
             await record.remove_finalizer()
     except Gone:

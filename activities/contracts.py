@@ -25,6 +25,15 @@ class Subject:
         return f"{self.namespace}/{self.name}"
 
 
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """One generation of a Template."""
+
+    namespace: str
+    name: str
+    generation: int
+
+
 class WatchState(StrEnum):
     ACTIVE = "active"
     PENDING = "pending"
@@ -80,6 +89,7 @@ class Outcome:
     outputs_pending: bool = False
     freezes: bool = False
     """The instance is frozen as soon as the orphans are gone."""
+    applied: Revision | None = None
     orphans: tuple[ObjectRef, ...] = ()
 
 
@@ -114,6 +124,8 @@ class CleanupRequest:
     subject: Subject
     orphans: tuple[ObjectRef, ...] = ()
     """What to prune. Finalization finds its objects by itself."""
+    applied: Revision | None = None
+    """For the status, which names a generation only once its orphans have been dealt with."""
     known: str = ""
     """The last result's digest. While that still holds, the activity fails and is retried."""
 

@@ -4,20 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from activities.failure import Failure, failing_as
-from activities.ordering import defined_kind
 from activities.ownership import labels_of
 from activities.sources import ClusterSources
 from activities.toolbox import Toolbox
 from crds.base import Json
 from crds.conditions import Reason
-from crds.instance import TemplateInstance
+from crds.instance import ResolvedParameter, TemplateInstance
 from crds.names import group_of
-from crds.refs import CRD, ObjectRef
+from crds.refs import ObjectRef
 from crds.template import Template
 from kube.client import Client
 from rendering.ignore_fields import parse_path
 from rendering.masking import Masker
-from rendering.objects import prepare_objects, secret_values
+from rendering.objects import prepare_objects, scopes_defined_by, secret_values
 from rendering.parameters import Parameters, resolve_parameters
 from rendering.renderer import HelmEnvironment
 from rendering.selectors import namespace_permitted
@@ -30,6 +29,7 @@ _NAMESPACES_RECORDED = 100
 class Desired:
     template: Template
     parameters: Parameters
+    recorded_parameters: list[ResolvedParameter]
     matched_namespaces: list[str]
     objects: list[Json]
     masker: Masker
@@ -92,7 +92,7 @@ async def desired_state(tools: Toolbox, template: Template, instance: TemplateIn
         _require_own_namespace(objects, instance.metadata.namespace)
     matched = sorted(sources.matched_namespaces)[:_NAMESPACES_RECORDED]
     masker = Masker([*parameters.secrets, *secret_values(objects)])
-    return Desired(template, parameters, matched, objects, masker)
+    return Desired(template, parameters, _recordable(parameters, objects), matched, objects, masker)
 
 
 async def helm_environment(kube: Client, template: Template) -> HelmEnvironment | None:
@@ -112,19 +112,27 @@ async def _scopes(
     kube: Client, objects: list[Json], mask: Callable[[str], str]
 ) -> dict[tuple[str, str], bool]:
     """Whether each kind is namespaced. Those that the render itself defines are left out."""
-    defined = {defined_kind(obj) for obj in objects if _group_kind(obj) == CRD}
+    defined = scopes_defined_by(objects)
     scopes: dict[tuple[str, str], bool] = {}
     for obj in objects:
         kind = obj["apiVersion"], obj["kind"]
-        if kind not in scopes and _group_kind(obj) not in defined:
+        if kind not in scopes and (group_of(kind[0]), kind[1]) not in defined:
             about = mask(f"{obj['kind']} {obj['metadata']['name']}")
             with failing_as(Reason.APPLY_FAILED, about, mask):
                 scopes[kind] = (await kube.discovery.resource(*kind)).namespaced
     return scopes
 
 
-def _group_kind(obj: Json) -> tuple[str, str]:
-    return group_of(obj["apiVersion"]), obj["kind"]
+def _recordable(parameters: Parameters, objects: list[Json]) -> list[ResolvedParameter]:
+    """Without the values that are a rendered Secret's data, unless they name an object too."""
+    hidden = set(secret_values(objects))
+    places = "\0".join(str(ObjectRef.of(obj)) for obj in objects) if hidden else ""
+    return [
+        each.model_copy(update={"value": None})
+        if each.value in hidden and each.value not in places
+        else each
+        for each in parameters.status
+    ]
 
 
 def _require_valid_ignore_fields(template: Template) -> None:

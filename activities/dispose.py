@@ -1,6 +1,6 @@
 """Gets rid of an instance's objects: deletes or releases each, or says what is in the way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from activities.concurrency import each
@@ -24,7 +24,7 @@ from crds.base import Json
 from crds.names import DELETION_POLICY_ANNOTATION, GROUP, INSTANCE_NAMESPACE_LABEL
 from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.errors import Conflict, KindNotServed, KubeError, NotFound
-from rendering.masking import Masker
+from rendering.masking import Masker, strings_in
 from rendering.objects import secret_values
 
 _FINALIZER_PATIENCE = 10.0
@@ -139,14 +139,6 @@ def _masker_for(live: Json | None) -> Masker:
     body = [annotations_of(live), *(value for key, value in live.items() if key not in public)]
     place = str(ObjectRef.of(live))
     values = [
-        text for text in _strings(body) if len(text) >= _SHORTEST_MASKED and text not in place
+        text for text in strings_in(body) if len(text) >= _SHORTEST_MASKED and text not in place
     ]
     return Masker([*secret_values([live]), *values])
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from _strings(child)

@@ -55,18 +55,20 @@ class Inventory:
             merged.setdefault(identity, entry)
         self._store(merged.values())
 
+    def orphans(self, rendered: Iterable[ObjectRef]) -> list[ObjectRef]:
+        wanted = {ref.identity for ref in rendered}
+        return [ref for ref in map(ObjectRef.of_entry, self.entries) if ref.identity not in wanted]
+
     def settle(self, gone: set[Identity], obstacles: dict[Identity, str | None]) -> None:
         """Records a cleanup. An obstacle of None means that the object is on its way out."""
-        kinds_before = self._kinds()
         kept = {key: entry for key, entry in by_identity(self._status).items() if key not in gone}
         for identity, obstacle in obstacles.items():
             if entry := kept.get(identity):
                 entry.status, entry.message = (FAILED if obstacle else None), obstacle
         self._store(kept.values())
-        self.untrack(kinds_before)
 
     def untrack(self, gvks: Iterable[str]) -> None:
-        """Forgets those of the kinds that no entry has."""
+        """Forgets the kinds that no entry has, of those that were just searched by label."""
         unused = set(gvks) - self._kinds()
         self._status.tracked_gvks = sorted(set(self._status.tracked_gvks or []) - unused)
 

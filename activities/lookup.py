@@ -7,9 +7,13 @@ from dataclasses import dataclass, field
 
 from activities.concurrency import each
 from activities.contracts import Subject
+from activities.failure import failing_as
+from activities.inventory import entry_for
 from activities.ownership import claimant
+from activities.record import InstanceRecord
 from crds.base import Json
-from crds.instance import TemplateInstanceStatus
+from crds.conditions import Reason
+from crds.instance import RenderedResource, TemplateInstanceStatus
 from crds.names import INSTANCE_UID_LABEL, split_tracked_gvk, tracked_gvk
 from crds.refs import Identity, ObjectRef
 from kube.client import Client, Selection
@@ -45,6 +49,10 @@ class Search:
     errors: dict[str, KubeError] = field(default_factory=dict)
     """By kind, as in `trackedGVKs`."""
 
+    @property
+    def entries(self) -> list[RenderedResource]:
+        return [entry_for(ObjectRef.of(obj), obj) for obj in self.objects]
+
 
 async def search_by_label(
     kube: Client, instance: Subject, status: TemplateInstanceStatus
@@ -75,6 +83,17 @@ async def search_by_label(
 
     await each(gvks, search_kind)
     search.objects.sort(key=lambda obj: ObjectRef.of(obj).identity)
+    return search
+
+
+async def search_for_strays(record: InstanceRecord) -> Search:
+    """Call it before the first write to the inventory, which would hide that it was lost."""
+    if not record.protected:  # No object is created without the finalizer.
+        return Search()
+    with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
+        search = await search_by_label(record.kube, record.subject, record.status)
+        if search.errors and record.status.tracked_gvks is None:
+            raise search.errors[min(search.errors)]
     return search
 
 

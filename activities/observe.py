@@ -10,7 +10,7 @@ from activities.contracts import Observation, ObserveRequest, Watches
 from activities.desired import read_template, require_permitted
 from activities.failure import Failure, failing_as
 from activities.health import overall_health
-from activities.inventory import by_identity
+from activities.inventory import by_identity, entry_for
 from activities.lookup import list_in_bulk
 from activities.ownership import claimant, drop_upstream_finalizer, is_owned
 from activities.record import Gone, InstanceRecord
@@ -25,7 +25,7 @@ from crds.refs import ObjectRef
 from crds.template import OutputKind, Template
 from kube.errors import Forbidden, NotFound
 from rendering.masking import Masker
-from rendering.outputs import OutputValues, evaluate_outputs
+from rendering.outputs import OutputValues, evaluate_outputs, wanted_sources
 from rendering.parameters import Parameters, recorded_values, render_context, resolve_parameters
 
 _PROBLEMS_NAMED = 5
@@ -87,7 +87,13 @@ def examine(
     values = parameters.values if parameters else {}
     values = values | recorded_values(template.spec, status.resolved_parameters or [])
     live = [obj for obj in objects.values() if obj]
-    outputs = evaluate_outputs(template.spec.outputs, render_context(values, instance), live)
+    context = render_context(values, instance)
+    outputs = evaluate_outputs(template.spec.outputs, context, live)
+    missing = [entry_for(ref, None) for ref, obj in objects.items() if obj is None]
+    of_whole_kinds = [output for output in template.spec.outputs if output.from_all]
+    for entry in wanted_sources(of_whole_kinds, context, missing):
+        outputs.problems.append(f"{ObjectRef.of_entry(entry)} does not exist")
+        outputs.pending = True
     problems = outputs.problems[:_PROBLEMS_NAMED]
     if len(outputs.problems) > len(problems):
         problems.append(f"and {len(outputs.problems) - len(problems)} more")

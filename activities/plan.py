@@ -27,7 +27,7 @@ from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstanceStatus
 from crds.refs import CRD, ObjectRef
-from kube.errors import Conflict, NotFound, Rejected
+from kube.errors import Conflict, NamespaceTerminating, NotFound, Rejected
 from rendering.ignore_fields import keep_live_values
 from rendering.masking import Masker
 from rendering.objects import secret_values
@@ -127,6 +127,12 @@ class Plan:
             for remaining in reversed(range(CONFLICT_ATTEMPTS)):
                 try:
                     await attempt(change)
+                    break
+                except NamespaceTerminating:
+                    if self._first_pass:
+                        raise
+                    # One namespace that is slow to go must not hold up a parent's other children.
+                    change.action, change.live = Action.NONE, None
                     break
                 except (Conflict, NotFound, Rejected) as error:
                     live = await self._kube.get_if_exists(change.ref)

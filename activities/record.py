@@ -9,7 +9,7 @@ from activities.events import announce_changes
 from activities.failure import failing_as
 from activities.report import Report
 from crds.base import Json
-from crds.conditions import Reason
+from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import TemplateInstance, TemplateInstanceStatus
 from crds.names import (
     API_VERSION,
@@ -24,6 +24,7 @@ from kube.client import Client
 from kube.errors import Conflict, NotFound
 
 CONFLICT_ATTEMPTS = 8
+_INVENTORY = ("renderedResources", "trackedGVKs")
 
 
 class Gone(Exception):
@@ -130,15 +131,22 @@ class InstanceRecord(Record):
     def template_ref(self) -> ObjectRef:
         return template_ref_of(self.raw)
 
-    async def report(self, change: Callable[[Report], None], *, ends_pass: bool = False) -> None:
-        """Writes the status, if `change` changes it. `change` may be called more than once."""
+    async def report(self, change: Callable[[Report], None], *, reads_spec: bool = False) -> None:
+        """Writes the status, if `change` changes it. `change` may be called more than once.
+
+        A step that has not read the spec reports on the generation of the last one that has.
+        """
+        # Wiped since we read it, the inventory must not come back as what this step knows alone.
+        inventory = {
+            key: value for key, value in self.raw.get("status", {}).items() if key in _INVENTORY
+        }
 
         def updated(raw: Json) -> Json:
-            status = TemplateInstanceStatus.model_validate(raw)
+            status = TemplateInstanceStatus.model_validate(inventory | raw)
             status.workflow_id = instance_workflow_id(self.subject)
-            if ends_pass:
-                status.observed_generation = self.generation
-            change(Report(status, status.observed_generation or self.generation))
+            last = find_condition(status.conditions, ConditionType.TEMPLATE_RESOLVED)
+            generation = last.observed_generation if last and not reads_spec else None
+            change(Report(status, generation or self.generation))
             return status.to_json()
 
         await self._update_status(updated)

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from activities.contracts import Outcome, PassRequest, Verdict
+from activities.contracts import Outcome, PassRequest, Revision, Verdict
 from activities.desired import Desired, desired_state, read_template, require_permitted
 from activities.failure import Failure, PartlyApplied
+from activities.lookup import search_for_strays
 from activities.record import Deleting, Gone, InstanceRecord
 from activities.report import Report
 from activities.runtime import outage_has_lasted
 from activities.toolbox import Toolbox
 from crds.conditions import ConditionType, Reason
-from crds.instance import ResolvedTemplateRef
 from crds.refs import ObjectRef
 from crds.template import Template
 
@@ -44,16 +44,16 @@ class Pass:
         held = self.hold_reason(report.status.first_applied_at)
         report.sync(held or (Reason.DRIFT_FIGHT if request.fighting else Reason.SYNC_ACTIVE))
 
-    def describe_inputs(self, report: Report) -> None:
-        if self.template:
-            metadata = self.template.metadata
-            report.status.resolved_template_ref = ResolvedTemplateRef(
-                name=metadata.name, namespace=metadata.namespace, generation=metadata.generation
-            )
+    @property
+    def revision(self) -> Revision | None:
+        if self.template is None:
+            return None
+        metadata = self.template.metadata
+        return Revision(metadata.namespace, metadata.name, metadata.generation)
 
     def describe_parameters(self, report: Report) -> None:
         if self.desired:
-            report.status.resolved_parameters = self.desired.parameters.status or None
+            report.status.resolved_parameters = self.desired.recorded_parameters or None
             report.status.matched_namespaces = self.desired.matched_namespaces or None
 
     def hold_reason(self, first_applied_at: str | None) -> Reason | None:
@@ -136,14 +136,20 @@ async def _render(tools: Toolbox, current: Pass, request: PassRequest) -> Desire
 
 
 async def _report_held(current: Pass, request: PassRequest, held: Reason) -> None:
+    record = current.record
+    lost = record.protected and not record.status.rendered_resources
+    found = (await search_for_strays(record)).entries if lost else []
+
     def change(report: Report) -> None:
+        if found:
+            report.inventory.include(found)
         report.passed(ConditionType.TARGET_NAMESPACE_ALLOWED)
         current.describe(report, request)
         if held == Reason.FROZEN:
             report.frozen()
         report.conclude()
 
-    await current.record.report(change, ends_pass=True)
+    await record.report(change, reads_spec=True)
 
 
 async def _report_failure(current: Pass, request: PassRequest, failure: Failure) -> Outcome:
@@ -153,7 +159,7 @@ async def _report_failure(current: Pass, request: PassRequest, failure: Failure)
     def change(report: Report) -> None:
         current.describe(report, request)
         if not current.hold_reason(report.status.first_applied_at):
-            current.describe_inputs(report)
+            report.used(current.revision)
         # Outputs find their sources by the values that were applied.
         if report.status.first_applied_at is None:
             current.describe_parameters(report)
@@ -161,7 +167,7 @@ async def _report_failure(current: Pass, request: PassRequest, failure: Failure)
             report.inventory.put_first(failure.entries)
         report.failed(failure)
 
-    await current.record.report(change, ends_pass=True)
+    await current.record.report(change, reads_spec=True)
     return Outcome(
         Verdict.FAILED, reason=failure.reason, message=failure.message, lasting=failure.lasting
     )

@@ -1,12 +1,14 @@
 """How each event in an instance's life shows in its status."""
 
+from dataclasses import asdict
+
 from activities.conditions import Conditions, timestamp
-from activities.contracts import WatchState
+from activities.contracts import Revision, WatchState
 from activities.failure import Failure
 from activities.inventory import Inventory
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason
-from crds.instance import TemplateInstanceStatus
+from crds.instance import ResolvedTemplateRef, TemplateInstanceStatus
 
 # The steps of a pass in order, each with its reason for success and then those for failure.
 _STEPS: dict[Type, tuple[Reason, ...]] = {
@@ -56,6 +58,7 @@ _WATCH_CONDITIONS = {
 class Report:
     def __init__(self, status: TemplateInstanceStatus, generation: int) -> None:
         self.status = status
+        self._generation = generation
         self.conditions = Conditions(status.conditions, generation)
         self.inventory = Inventory(status)
 
@@ -100,12 +103,17 @@ class Report:
             holds = state == WatchState.ACTIVE
             self.conditions.set(Type.PARAMETER_WATCHES_ACTIVE, holds, *_WATCH_CONDITIONS[state])
 
+    def used(self, template: Revision | None) -> None:
+        if template:
+            self.status.resolved_template_ref = ResolvedTemplateRef(**asdict(template))
+
     def clean_pass(self) -> None:
         self.status.first_applied_at = self.status.first_applied_at or timestamp()
         self.conclude()
 
     def conclude(self) -> None:
-        """Sets Ready and the phase from the steps and the inventory."""
+        """Ends a pass: sets Ready and the phase from the steps and the inventory."""
+        self.status.observed_generation = self._generation
         if failed := next(filter(None, map(self.conditions.failed, _STEPS)), None):
             self.not_ready(failed.reason, failed.message)
         elif self.inventory.failed():
@@ -119,7 +127,7 @@ class Report:
 
     def not_ready(self, reason: Reason | str, message: str) -> None:
         self.conditions.set(Type.READY, False, reason, message)
-        self.status.phase = "Failed"
+        self.status.phase, self.status.observed_generation = "Failed", self._generation
 
     def _forget_failures(self, steps: list[Type]) -> None:
         for step in steps:

@@ -1,8 +1,8 @@
 """What all models of the API share: camelCase on the wire, and Kubernetes' schema extensions."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
@@ -10,6 +10,8 @@ Json = dict[str, Any]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
 NamespaceName = Annotated[str, Field(max_length=63, pattern=r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$")]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+_VALUES_BY_OPERATOR = "In and NotIn need values; Exists and DoesNotExist take none"
 
 
 class Model(BaseModel):
@@ -79,7 +81,7 @@ class LabelRequirement(SpecModel):
     model_config = rules(
         (
             "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-            "In and NotIn need values; Exists and DoesNotExist take none",
+            _VALUES_BY_OPERATOR,
         )
     )
 
@@ -89,6 +91,11 @@ class LabelRequirement(SpecModel):
     """How the key relates to the values."""
     values: list[Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9._-]*$")]] = []
     """The values, for In and NotIn."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require((self.operator in ("In", "NotIn")) == bool(self.values), _VALUES_BY_OPERATOR)
+        return self
 
 
 class LabelSelector(SpecModel):

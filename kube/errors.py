@@ -47,6 +47,10 @@ class Forbidden(Rejected):
     """RBAC, or admission that answers 403, refused the request."""
 
 
+class NamespaceTerminating(Forbidden):
+    """Nothing new may be created in the namespace."""
+
+
 class ImpersonationForbidden(Forbidden):
     """We may not act as that user."""
 
@@ -74,9 +78,11 @@ def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError
     if "admission webhook" in message and "denied the request" in message:
         # A webhook picks its own code. Its 404 must not read as "the object is gone".
         return Rejected(message)
+    details = status.get("details") or {}
     if code == 404:
-        named = (status.get("details") or {}).get("name")
-        return NotFound(message) if named else KindNotServed(message)
+        return NotFound(message) if details.get("name") else KindNotServed(message)
+    if any(cause.get("reason") == "NamespaceTerminating" for cause in details.get("causes") or []):
+        return NamespaceTerminating(message)
     if code == 403:
         return _forbidden(message, impersonating)
     if code in _BY_CODE:

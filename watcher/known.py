@@ -96,7 +96,7 @@ class KnownInstance:
             protected=INSTANCE_FINALIZER in metadata.get("finalizers", ()),
             deleting="deletionTimestamp" in metadata,
             behind=status.get("observedGeneration") != metadata["generation"],
-            has_inventory="renderedResources" in status,
+            has_inventory=bool(status.get("renderedResources")),
             kinds=tuple(map(sys.intern, status.get("trackedGVKs", ()))),
             sources=_sources(obj),
             phase=sys.intern(status.get("phase", "")),

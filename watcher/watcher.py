@@ -216,7 +216,7 @@ def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:
         return "the instance is being deleted"
     if _was_edited(old, new):
         return "the instance changed"
-    if old.has_inventory and not new.has_inventory:
+    if old.has_inventory and not new.has_inventory and not new.deleting:
         return "the inventory was removed"
     return None
 

@@ -12,6 +12,7 @@ from activities.contracts import (
     CleanupRequest,
     CleanupResult,
     Leftover,
+    Revision,
     Subject,
 )
 from crds.refs import ObjectRef
@@ -24,6 +25,7 @@ class Cleanup:
         self.orphans: tuple[ObjectRef, ...] = ()
         self.finalizing = False
         self._subject = subject
+        self._applied: Revision | None = None
         self._pending: workflow.ActivityHandle[CleanupResult] | None = None
 
     @property
@@ -34,9 +36,15 @@ class Cleanup:
     def has_news(self) -> bool:
         return self._pending is not None and self._pending.done()
 
-    async def prune(self, orphans: tuple[ObjectRef, ...]) -> None:
-        self.orphans, self.finalizing = orphans, False
+    async def prune(self, orphans: tuple[ObjectRef, ...], applied: Revision | None) -> None:
+        self.orphans, self._applied, self.finalizing = orphans, applied, False
         await self._begin(len(orphans))
+
+    async def hurry(self) -> None:
+        """Spares a prune the rest of its backoff."""
+        orphans = self.orphans
+        await self.stop()
+        await self.prune(orphans, self._applied)
 
     async def finalize(self, size: int) -> None:
         self.orphans, self.finalizing = (), True
@@ -61,7 +69,7 @@ class Cleanup:
 
     async def _begin(self, size: int) -> None:
         step = FINALIZE if self.finalizing else PRUNE
-        request = CleanupRequest(self._subject, self.orphans)
+        request = CleanupRequest(self._subject, self.orphans, self._applied)
         result = await steps.try_quickly(step, request, self._summary(), size)
         await (self._go_on_from(result) if result else self._keep_trying(""))
 
@@ -74,7 +82,7 @@ class Cleanup:
 
     async def _keep_trying(self, known: str) -> None:
         step = FINALIZE if self.finalizing else PRUNE
-        request = CleanupRequest(self._subject, self.orphans, known)
+        request = CleanupRequest(self._subject, self.orphans, self._applied, known)
         self._pending = steps.start_until_done(step, request, self._summary())
         # A handle that is cancelled before its task has begun never cancels the activity.
         await asyncio.sleep(0)

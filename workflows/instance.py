@@ -70,6 +70,7 @@ class InstanceWorkflow:
                 await self._pass(now)
             else:
                 await self._observe(now)
+        self._display.ended()
 
     async def _pass(self, now: float) -> None:
         await self._cleanup.stop()  # A blocked orphan may be back in the render.
@@ -79,7 +80,7 @@ class InstanceWorkflow:
         match outcome.verdict:
             case Verdict.APPLIED if outcome.orphans:
                 self._display.working("Deleting orphans")
-                await self._cleanup.prune(outcome.orphans)
+                await self._cleanup.prune(outcome.orphans, outcome.applied)
                 self._after_cleanup()
             case Verdict.DELETING:
                 await self._finalize()
@@ -118,10 +119,8 @@ class InstanceWorkflow:
             self._agenda.pass_by(now)
         elif seen.pass_needed and not self._agenda.failures:
             self._agenda.drifted(workflow.time())
-        elif seen.orphan_gone:  # Spares the cleanup the rest of its backoff.
-            orphans = self._cleanup.orphans
-            await self._cleanup.stop()
-            await self._cleanup.prune(orphans)
+        elif seen.orphan_gone:
+            await self._cleanup.hurry()
             self._after_cleanup()
 
     async def _finalize(self) -> None:
@@ -222,4 +221,5 @@ class InstanceWorkflow:
         if self._cleanup.running:
             await self._cleanup.stop()
             self._agenda.pass_by(0)
+        self._display.ended()
         workflow.continue_as_new(self._state)
