@@ -1,0 +1,141 @@
+"""What the operator can't see for a while is neither missed nor taken to be gone."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.cluster import condition, inventory
+from tests.support.manifests import config_map, instance, manifest, template
+
+PATIENCE = 120
+GADGETS = "gadgets.example.com"
+
+
+def from_config_map(name, **extra):
+    return {"name": "size", "valueFrom": {"configMapKeyRef": {"name": name, "key": "key"}}, **extra}
+
+
+def sized_template(name, namespace, *documents):
+    return template(name, namespace, *documents, parameters=[{"name": "size", "value": "none"}])
+
+
+def test_no_change_is_missed_when_watches_expire(stack, cluster, proxy, new_operator, namespace):
+    # No sweep, so that only the watches can bring the news.
+    new_operator("run", "--sweep-interval", "3600", kubeconfig=proxy.kubeconfig)
+    own = config_map("{{ .instance.name }}", data={"key": "{{ .parameters.size }}"})
+    source = cluster.apply(config_map("source", namespace, {"key": "small"}))
+    made = {}
+    for name in ("edited", "removed", "retemplated", "sourced", "deleted"):
+        cluster.apply(sized_template(name, namespace, own))
+        parameters = [from_config_map("source")] if name == "sourced" else []
+        made[name] = cluster.apply(instance(name, namespace, name, parameters=parameters))
+    for each in made.values():
+        cluster.wait_ready(each, PATIENCE)
+    cluster.wait_reason(made["sourced"], "WatchesActive", "ParameterWatchesActive", PATIENCE)
+
+    proxy.rule = lambda call: proxy.drop if call.is_watch else None
+    proxy.cut_watches()
+    cluster.patch(config_map("edited", namespace), {"data": {"key": "by hand"}})
+    cluster.delete(config_map("removed", namespace))
+    cluster.apply(sized_template("retemplated", namespace, config_map("renamed")))
+    cluster.patch(source, {"data": {"key": "large"}})
+    cluster.delete(made["deleted"])
+    cluster.apply(instance("added", namespace, "edited"))
+    stack.restart_api_server()  # It forgets these events, so no watch can resume.
+    proxy.heal()
+
+    def data():
+        found = cluster.list("ConfigMap", namespace)
+        return {each["metadata"]["name"]: each["data"]["key"] for each in found}
+
+    expected = dict.fromkeys(["edited", "removed", "added"], "none")
+    expected |= {"renamed": "value", "sourced": "large", "source": "large"}
+    cluster.wait_for(lambda: data() == expected, PATIENCE)
+    cluster.wait_gone(made["deleted"])
+    plurals = {"templates", "templateinstances", "configmaps"}
+    cluster.wait_for(lambda: plurals <= {call.path.rpartition("/")[2] for call in proxy.expired})
+
+
+def test_a_default_does_not_cover_an_unreachable_source(cluster, proxy, new_operator, namespace):
+    new_operator("run", kubeconfig=proxy.kubeconfig)
+    cluster.apply(config_map("source", namespace, {"key": "large"}))
+    cluster.apply(sized_template("app", namespace, config_map("{{ .parameters.size }}")))
+    parameters = [from_config_map("source", defaultValue="small")]
+    made = cluster.apply(instance("app", namespace, "app", parameters=parameters))
+    cluster.wait_ready(made, PATIENCE)
+    rendered = cluster.get("ConfigMap", "large", namespace)
+
+    proxy.rule = lambda call: proxy.drop if call.path.endswith("/configmaps/source") else None
+    cluster.patch(made, {"metadata": {"annotations": {"look": "again"}}})
+
+    failed = cluster.wait_reason(made, "ParameterResolutionFailed", timeout=PATIENCE)
+    assert "can't reach the API server" in condition(failed)["message"]
+    assert list(inventory(failed)) == [("ConfigMap", "large")]
+    proxy.heal()
+    cluster.wait_ready(made, PATIENCE)
+    assert cluster.get(rendered) == rendered
+    assert not any(call.path.endswith("/configmaps/small") for call in proxy.writes)
+
+
+@pytest.fixture
+def gadget(cluster):
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    spec = {
+        "group": GADGETS,
+        "scope": "Namespaced",
+        "names": {"kind": "Gadget", "plural": "gadgets"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+    definition = cluster.apply(manifest(*kind, f"gadgets.{GADGETS}", spec=spec))
+    cluster.wait_for(lambda: freshness(cluster) == "Current")
+    yield manifest(f"{GADGETS}/v1", "Gadget", "{{ .instance.name }}")
+    cluster.delete(definition)
+
+
+def freshness(cluster):
+    accept = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+    groups = cluster.request("GET", "/apis", headers=accept)["items"]
+    by_name = {group["metadata"]["name"]: group for group in groups}
+    return by_name[GADGETS]["versions"][0]["freshness"]
+
+
+@contextmanager
+def gadgets_down(cluster, namespace):
+    """Hands the group to a Service that does not exist. The objects stay in etcd."""
+    api = cluster.wait_exists("APIService", f"v1.{GADGETS}")
+    backend = {"service": {"namespace": namespace, "name": "absent"}}
+    cluster.patch(api, {"metadata": {"labels": None}, "spec": backend})
+    try:
+        cluster.wait_for(lambda: freshness(cluster) == "Stale")
+        yield
+    finally:
+        cluster.delete(api)  # The API server registers the CRD's own again.
+        cluster.wait_for(lambda: freshness(cluster) == "Current", PATIENCE)
+
+
+def test_nothing_counts_as_gone_while_its_api_is_down(cluster, operator, namespace, gadget):
+    extra = config_map("{{ .instance.name }}")
+    made = {}
+    for name in ("keeps", "drops", "deleted"):
+        cluster.apply(template(name, namespace, gadget, extra))
+        made[name] = cluster.wait_ready(cluster.apply(instance(name, namespace, name)), PATIENCE)
+    kept = cluster.get("Gadget", "keeps", namespace)
+    operator.stop()  # So that it has never seen the kind.
+
+    with gadgets_down(cluster, namespace):
+        cluster.apply(template("keeps", namespace, gadget))
+        cluster.apply(template("drops", namespace, extra))
+        cluster.delete(made["deleted"])
+        operator.start()
+        reasons = {"keeps": "ApplyFailed", "drops": "DisposalFailed", "deleted": "DeletionBlocked"}
+        for name, reason in reasons.items():
+            live = cluster.wait_reason(made[name], reason, timeout=PATIENCE)
+            assert ("Gadget", name) in inventory(live)
+        assert cluster.find("ConfigMap", "keeps", namespace)
+
+    cluster.wait_ready(made["keeps"], PATIENCE)
+    cluster.wait_ready(made["drops"], PATIENCE)
+    cluster.wait_gone(made["deleted"], timeout=PATIENCE)
+    cluster.wait_gone("ConfigMap", "keeps", namespace)
+    assert cluster.list("Gadget", namespace) == [kept]
