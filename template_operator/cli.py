@@ -1,5 +1,6 @@
 """The `template-operator` command."""
 
+import re
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -57,9 +58,18 @@ def _root(
     """Renders Templates into Kubernetes objects, with one durable workflow per instance."""
 
 
+def _split_short_flags(arguments: list[str]) -> list[str]:
+    """kubectl reads `-o=json` as `-o json`. Typer would keep the `=` in the value."""
+    return [
+        part
+        for argument in arguments
+        for part in (argument.split("=", 1) if re.match(r"-[a-z]=", argument) else [argument])
+    ]
+
+
 def main() -> None:
     try:
-        app(prog_name="template-operator")
+        app(_split_short_flags(sys.argv[1:]), prog_name="template-operator")
     except CommandError as error:
         terminal.tell(f"error: {error}")
         sys.exit(1)

@@ -27,6 +27,7 @@ class Stage(StrEnum):
     FAILING = "Failing"
     CLEANING = "Cleaning"
     BLOCKED = "Blocked"
+    ENDED = "Ended"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ class Display:
         wanted = attributes(self._subject, template, stage)
         if changes := [key.value_set(value) for key, value in wanted if current.get(key) != value]:
             workflow.upsert_search_attributes(changes)
+
+    def ended(self) -> None:
+        """A closed run keeps its attributes, and would stay in the list of blocked cleanups."""
+        if workflow.info().typed_search_attributes.get(STAGE) == Stage.BLOCKED:
+            workflow.upsert_search_attributes([STAGE.value_set(Stage.ENDED.value)])
 
 
 def attributes(

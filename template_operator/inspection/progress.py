@@ -28,7 +28,8 @@ _TIMEOUT = timedelta(seconds=5)
 @dataclass
 class Progress:
     workflow_id: str
-    url: str | None
+    url: str | None = None
+    run_id: str | None = None
     state: str | None = None
     step: str | None = None
     attempt: int | None = None
@@ -62,7 +63,7 @@ async def with_progress(
 ) -> list[Tracked]:
     """`ask_workers` adds the current step, which takes a query that a worker must answer."""
     ids = [instance_workflow_id(instance.subject) for instance in instances]
-    progresses = [Progress(each_id, None) for each_id in ids]
+    progresses = [Progress(each_id) for each_id in ids]
     namespace = os.environ.get("TEMPORAL_NAMESPACE") or "default"
     try:
         if progresses and (config := temporal_config()):
@@ -71,14 +72,16 @@ async def with_progress(
     except (CommandError, RPCError) as error:
         terminal.tell(f"warning: attempts and retries are left out: {error}")
     for progress in progresses:
-        progress.url = workflow_url(ui_url, namespace, progress.workflow_id) if ui_url else None
+        progress.url = _link(ui_url, namespace, progress) if ui_url else None
     return list(zip(instances, progresses, strict=True))
 
 
-def workflow_url(ui_url: str, namespace: str, workflow_id: str) -> str:
-    """Without a run ID, the UI goes to the latest run."""
-    path = f"namespaces/{quote(namespace, safe='')}/workflows/{quote(workflow_id, safe='')}"
-    return f"{ui_url.rstrip('/')}/{path}"
+def _link(ui_url: str, namespace: str, progress: Progress) -> str:
+    """To the tab with the obstacles if there is one. Without a run, the UI goes to the latest."""
+    path = ["namespaces", namespace, "workflows", progress.workflow_id]
+    if progress.run_id and progress.attempt:
+        path += [progress.run_id, "pending-activities"]
+    return "/".join([ui_url.rstrip("/"), *(quote(part, safe="") for part in path)])
 
 
 async def connect_promptly(config: ClientConnectConfig) -> Client:
@@ -112,6 +115,7 @@ async def _describe(temporal: Client, progress: Progress) -> None:
             raise
         progress.state = "NotFound"
         return
+    progress.run_id = found.run_id
     progress.state = found.status.name.title().replace("_", "") if found.status else None
     for pending in found.raw_description.pending_activities:
         progress.attempt = pending.attempt

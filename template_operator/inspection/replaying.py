@@ -1,6 +1,7 @@
 """Runs this build's workflow code over histories that an earlier build wrote."""
 
 import logging
+import re
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
@@ -18,6 +19,8 @@ from watcher.courier import running_workflows_query
 from workflows.payloads import DATA_CONVERTER
 
 _TIMEOUT = timedelta(seconds=30)
+# The SDK's core wraps its one useful sentence in a dump of its own structures.
+_CORE_MESSAGE = re.compile(r'message: "((?:[^"\\]|\\.)+)"')
 
 
 async def replay_running(task_queue: str) -> dict[str, str | None]:
@@ -57,4 +60,7 @@ async def _histories(temporal: Client, task_queue: str) -> AsyncIterator[Workflo
 
 
 def _problem(failure: Exception | None) -> str | None:
-    return None if failure is None else plain_text(str(failure), 600)
+    if failure is None:
+        return None
+    wrapped = _CORE_MESSAGE.search(str(failure))
+    return plain_text(wrapped[1] if wrapped else str(failure))

@@ -50,6 +50,8 @@ async def writes(record: InstanceRecord, plan: Plan, redactor: Redactor) -> list
     async def effect(change: Change) -> Effect | None:
         live, predicted = change.live, change.predicted
         note = _ESTIMATED if change.ref in kube.estimated else ""
+        if change.action == Action.NONE:
+            return None
         if change.action == Action.STAMP:
             return Effect(Verb.CHANGE, change.ref, "CreateOnly: only our labels and annotations")
         if change.action == Action.WAIT:
