@@ -1,0 +1,163 @@
+"""Each scene drives a workflow down one path, and returns the runs to record by name."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.histories.temporal import Temporal, events_of
+from tests.support.cluster import Cluster
+from tests.support.manifests import config_map, instance, service, template
+from tests.support.webhook import Webhook
+
+_HELD = {"metadata": {"finalizers": ["example.com/hold"]}}
+_LET_GO = {"metadata": {"finalizers": None}}
+
+
+@dataclass
+class Stage:
+    cluster: Cluster
+    temporal: Temporal
+    namespace: str
+    directory: Path
+
+    def render(self, *documents, **spec):
+        return self.cluster.apply(template("app", self.namespace, *documents, **spec))
+
+    def bind(self):
+        return self.cluster.apply(instance("app", self.namespace, "app"))
+
+    def get(self, kind, name):
+        return self.cluster.get(kind, name, self.namespace)
+
+    def wait_step(self, obj, step):
+        self.cluster.wait_for(lambda: self.temporal.step(obj).startswith(step))
+
+    def settled(self, obj):
+        self.wait_step(obj, "Waiting for changes")
+        return self.temporal.history(obj)
+
+    def ended(self, obj):
+        self.cluster.wait_for(lambda: self.temporal.describe(obj).close_time)
+        return self.temporal.history(obj)
+
+    def wait_retried(self, obj):
+        self.cluster.wait_for(lambda: self.temporal.pending(obj)[0].attempt > 1)
+
+    def nudge(self, obj, number):
+        self.cluster.patch(obj, {"metadata": {"annotations": {"example.com/nudge": str(number)}}})
+
+
+def first_apply(stage):
+    stage.render(config_map("settings"), service("web"), mode="off")
+    return {"first-apply": stage.settled(stage.cluster.wait_ready(stage.bind()))}
+
+
+def polling(stage):
+    output = {
+        "name": "endpoint",
+        "from": {"apiVersion": "v1", "kind": "Service", "name": "web"},
+        "fields": [{"name": "ip", "jsonPath": "{.status.loadBalancer.ingress[*].ip}"}],
+    }
+    stage.render(service("web", type="LoadBalancer"), outputs=[output])
+    made = stage.cluster.wait_ready(stage.bind())
+    stage.cluster.wait_for(lambda: len(events_of(stage.temporal.history(made), "timer_fired")) > 1)
+    address = {"loadBalancer": {"ingress": [{"ip": "198.51.100.24"}]}}
+    stage.cluster.patch_status(stage.get("Service", "web"), address)
+    return {"polling": stage.settled(made)}
+
+
+def blocked_cleanup(stage):
+    """Blocked, interrupted by a new pass, blocked again, and cleared."""
+    stage.render(config_map("kept"), config_map("orphan"))
+    made = stage.cluster.wait_ready(stage.bind())
+    with Webhook(stage.cluster, stage.namespace, stage.directory) as webhook:
+        webhook.reject_deletes("orphan")
+        stage.render(config_map("kept"))
+        stage.wait_retried(made)
+        stage.render(config_map("kept"), config_map("added"))
+        stage.cluster.wait_exists("ConfigMap", "added", stage.namespace)
+        stage.wait_step(made, "Blocked")
+        webhook.allow()
+        return {"blocked-cleanup": stage.settled(stage.cluster.wait_ready(made))}
+
+
+def finalization(stage):
+    stage.render(config_map("settings"), service("web"))
+    made = stage.cluster.wait_ready(stage.bind())
+    stage.cluster.delete(made)
+    return {"finalization": stage.ended(made)}
+
+
+def blocked_finalization(stage):
+    stage.render(config_map("held"))
+    made = stage.cluster.wait_ready(stage.bind())
+    held = stage.cluster.patch(stage.get("ConfigMap", "held"), _HELD)
+    stage.cluster.delete(made)
+    stage.wait_step(made, "Blocked")
+    stage.cluster.patch(held, _LET_GO)
+    return {"blocked-finalization": stage.ended(made)}
+
+
+def continue_as_new(stage):
+    stage.render(config_map("settings"))
+    made = stage.cluster.wait_ready(stage.bind())
+    first_run, numbers = stage.temporal.describe(made).run_id, itertools.count()
+
+    def nudged_into_a_new_run():
+        stage.nudge(made, next(numbers))
+        stage.wait_step(made, "Waiting for changes")
+        return stage.temporal.describe(made).run_id != first_run
+
+    stage.cluster.wait_for(nudged_into_a_new_run, timeout=90)
+    return {
+        "continue-as-new": stage.temporal.history(made, first_run),
+        "continued": stage.settled(made),
+    }
+
+
+def failing_pass(stage):
+    """Fails in render, then in apply until a timer has retried it, and is mended."""
+    made = stage.cluster.wait_reason(stage.bind(), "TemplateNotFound")
+    stage.render(config_map("Not_A_Name"))
+    stage.cluster.wait_reason(made, "ApplyFailed")
+    stage.cluster.wait_for(lambda: events_of(stage.temporal.history(made), "timer_fired"))
+    stage.render(config_map("settings"))
+    return {"failing-pass": stage.settled(stage.cluster.wait_ready(made))}
+
+
+def large_apply(stage):
+    stage.render(*(config_map(f"part-{number}") for number in range(60)))
+    made = stage.cluster.wait_ready(stage.bind())
+    stage.cluster.delete(made)
+    return {"large-apply": stage.ended(made)}
+
+
+def drift_fight(stage):
+    stage.render(config_map("settings"))
+    made = stage.cluster.wait_ready(stage.bind())
+    for _ in range(6):  # The last repair is one that had to wait.
+        edited = stage.cluster.patch(stage.get("ConfigMap", "settings"), {"data": {"key": "mine"}})
+        stage.cluster.wait_until(edited, lambda live: live["data"]["key"] == "value")
+    stage.cluster.wait_reason(made, "DriftFight", "Synced")
+    return {"drift-fight": stage.settled(made)}
+
+
+def template_life(stage):
+    made = stage.cluster.wait_reason(stage.render("{{ oops"), "ValidationFailed", "Valid")
+    stage.cluster.wait_reason(stage.render(config_map("settings")), "ValidationSucceeded", "Valid")
+    stage.cluster.delete(made)
+    return {"template": stage.ended(made)}
+
+
+SCENES = {
+    "first-apply": first_apply,
+    "polling": polling,
+    "blocked-cleanup": blocked_cleanup,
+    "finalization": finalization,
+    "blocked-finalization": blocked_finalization,
+    "continue-as-new": continue_as_new,
+    "failing-pass": failing_pass,
+    "large-apply": large_apply,
+    "drift-fight": drift_fight,
+    "template": template_life,
+}
