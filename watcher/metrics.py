@@ -2,12 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from watcher.known import KnownInstance
 from watcher.watcher import Watcher
+
+_UNKNOWN = "Unknown"  # Prometheus drops a label that is empty.
 
 
 class WatcherMetrics(Collector):
@@ -18,33 +21,44 @@ class WatcherMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         instances = list(self._watcher.instances.known.values())
-        by_state = GaugeMetricFamily(
+        yield _counts(
             "template_operator_instances",
             "Instances by phase and the reason of Ready.",
-            labels=["phase", "reason"],
+            ["phase", "reason"],
+            ((each.phase, each.reason) for each in instances),
         )
-        for state, count in Counter((each.phase, each.reason) for each in instances).items():
-            by_state.add_metric(state, count)
-        yield by_state
-
-        blocked = [each for each in instances if each.blocked]
-        yield GaugeMetricFamily(
-            "template_operator_blocked_cleanups",
-            "Instances whose cleanup is blocked.",
-            len(blocked),
+        yield _counts(
+            "template_operator_instance_health",
+            "Instances by the reason of Healthy.",
+            ["health"],
+            ((each.health,) for each in instances),
         )
-        ages = GaugeMetricFamily(
-            "template_operator_blocked_cleanup_age_seconds",
-            "How long an instance with a blocked cleanup has not been Ready.",
-            labels=["instance_namespace", "instance_name", "reason"],
-        )
-        for each in blocked:
-            labels = (each.subject.namespace, each.subject.name, each.reason)
-            ages.add_metric(labels, time.time() - each.since)
-        yield ages
-
+        yield from _blocked_cleanups([each for each in instances if each.blocked])
         yield GaugeMetricFamily(
             "template_operator_signals_waiting",
             "Workflows that the watcher has yet to signal.",
             len(self._watcher.outbox),
         )
+
+
+def _counts(name: str, text: str, labels: list[str], states: Iterable[tuple[str, ...]]) -> Metric:
+    family = GaugeMetricFamily(name, text, labels=labels)
+    for state, count in Counter(states).items():
+        family.add_metric([value or _UNKNOWN for value in state], count)
+    return family
+
+
+def _blocked_cleanups(blocked: list[KnownInstance]) -> Iterator[Metric]:
+    yield GaugeMetricFamily(
+        "template_operator_blocked_cleanups", "Instances whose cleanup is blocked.", len(blocked)
+    )
+    ages = GaugeMetricFamily(
+        "template_operator_blocked_cleanup_age_seconds",
+        "How long an instance with a blocked cleanup has not been Ready.",
+        # Prometheus sets `namespace` and `instance` itself, to those of the scraped pod.
+        labels=["instance_namespace", "instance_name", "reason"],
+    )
+    for each in blocked:
+        labels = (each.subject.namespace, each.subject.name, each.reason)
+        ages.add_metric(labels, max(time.time() - each.since, 0))
+    yield ages

@@ -1,0 +1,77 @@
+# Example Prometheus rules. For the Prometheus Operator, put `groups` under a PrometheusRule's spec.
+# docs/runbook.md has a section for each alert.
+groups:
+  - name: template-operator
+    rules:
+      - alert: TemplateOperatorCleanupBlocked
+        expr: >-
+          max by (instance_namespace, instance_name, reason)
+          (template_operator_blocked_cleanup_age_seconds) > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The cleanup of {{ $labels.instance_namespace }}/{{ $labels.instance_name }} is blocked
+            ({{ $labels.reason }}).
+          description: >-
+            For the object and its obstacle, run:
+            template-operator stuck -n {{ $labels.instance_namespace }}
+
+      - alert: TemplateOperatorInstancesFailing
+        expr: >-
+          sum by (reason)
+          (template_operator_instances{phase="Failed", reason!~"DisposalFailed|DeletionBlocked"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} instances fail with {{ $labels.reason }}."
+          description: "To list them, run: kubectl get tpli -A -o wide | grep {{ $labels.reason }}"
+
+      - alert: TemplateOperatorNoActiveWatcher
+        expr: absent(template_operator_blocked_cleanups)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No watcher is active, so changes go unseen.
+          description: Check that the watcher's pods run, and read what their /readyz says.
+
+      - alert: TemplateOperatorSignalsWaiting
+        expr: max(template_operator_signals_waiting) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} workflows have yet to be told of a change."
+          description: Temporal is unreachable, or the workers don't keep up.
+
+      - alert: TemplateOperatorWorkersBehind
+        expr: >-
+          histogram_quantile(0.9, sum by (le)
+          (rate(temporal_workflow_task_schedule_to_start_latency_seconds_bucket[10m]))) > 5
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Workflows wait more than 5 s for a worker.
+          description: Add workers, or raise --concurrency.
+
+      - alert: TemplateOperatorWorkflowTasksFailing
+        expr: sum(rate(temporal_workflow_task_execution_failed_total[15m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The workers can't run some workflows.
+          description: "To find them, run this version's: template-operator replay"
+
+      - alert: TemplateOperatorInternalErrors
+        expr: >-
+          sum by (step)
+          (rate(template_operator_step_duration_seconds_count{result="error"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The step {{ $labels.step }} hits an internal error.
+          description: Look for the event "internal error" in the worker's log.

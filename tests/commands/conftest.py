@@ -1,0 +1,85 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from template_operator.cli import main
+from tests.support.manifests import manifest
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def bare_cli(capfd, monkeypatch):
+    """Runs the command in this process, with nothing configured. A None in `env` unsets."""
+    for name in list(os.environ):
+        if name.startswith(("TEMPORAL_", "TEMPLATE_OPERATOR_", "KUBE")) and "_PATH" not in name:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
+
+    def run(*arguments, env=None):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+            patch.setattr(sys, "argv", ["template-operator", *map(str, arguments)])
+            for name, value in (env or {}).items():
+                patch.setenv(name, str(value or ""))
+                if value is None:
+                    patch.delenv(name)
+            capfd.readouterr()
+            main()
+        return Result(ended.value.code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def cli(bare_cli, stack, cluster):
+    """As the stack's administrator."""
+    return lambda *arguments, env=None: bare_cli(*arguments, env=stack.env | (env or {}))
+
+
+@pytest.fixture
+def diff(cli, namespace, tmp_path):
+    """`diff(manifest, ..., flags=[...])`."""
+
+    def run(*manifests, flags=(), env=None):
+        path = tmp_path / "proposed.yaml"
+        path.write_text(yaml.safe_dump_all(manifests))
+        return cli("diff", "-n", namespace, "-f", path, *flags, env=env)
+
+    return run
+
+
+@pytest.fixture
+def tenant(stack, cluster, namespace, tmp_path):
+    """`tenant("configmaps")` gives the variables of a user with just those in `namespace`."""
+
+    def grant(*resources):
+        rbac = "rbac.authorization.k8s.io"
+        account = cluster.apply(manifest("v1", "ServiceAccount", "tenant", namespace))
+        rule = {"apiGroups": ["*"], "resources": list(resources), "verbs": ["*"]}
+        cluster.apply(manifest(f"{rbac}/v1", "Role", "tenant", namespace, rules=[rule]))
+        binding = {
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "tenant"},
+            "subjects": [{"kind": account["kind"], "name": "tenant", "namespace": namespace}],
+        }
+        cluster.apply(manifest(f"{rbac}/v1", "RoleBinding", "tenant", namespace, **binding))
+        path = tmp_path / "tenant.kubeconfig"
+        token = cluster.kubectl("create", "token", "tenant", "-n", namespace).strip()
+        stack.control_plane.write_kubeconfig(path, {"token": token}, namespace)
+        can_list = ("auth", "can-i", "list", resources[0], f"--kubeconfig={path}")
+        cluster.wait_for(lambda: cluster.kubectl(*can_list, check=False).returncode == 0)
+        return {"KUBECONFIG": path}
+
+    return grant
