@@ -7,7 +7,7 @@ from crds.base import Json
 from crds.names import FIELD_MANAGER, INSTANCE_UID_LABEL
 from crds.refs import ObjectRef
 from kube.client import Client
-from kube.errors import Forbidden, ImpersonationForbidden
+from kube.errors import Forbidden, ImpersonationForbidden, NotFound
 from kube.transport import Headers, Query
 from template_operator.errors import CommandError
 from template_operator.inspection.edits import is_locked_by_strict_policy
@@ -19,7 +19,22 @@ from template_operator.preview.estimate import estimate_apply
 class PreviewClient(Client):
     own_user: str | None = None
     """Any other `user` is an instance's ServiceAccount, whose rights are the same for all."""
+    sources: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
     estimated: set[ObjectRef] = field(default_factory=set)
+
+    async def get(self, ref: ObjectRef) -> Json:
+        """This is how parameters read a source, so one in the files stands in for the live one."""
+        if ref not in self.sources:
+            return await super().get(ref)
+        await self.get_if_exists(ref)  # The reader must still have the right to.
+        return self.sources[ref]
+
+    async def get_if_exists(self, ref: ObjectRef) -> Json | None:
+        """Always the live object."""
+        try:
+            return await super().get(ref)
+        except NotFound:
+            return None
 
     async def apply(
         self, obj: Json, *, dry_run: bool = False, manager: str = FIELD_MANAGER

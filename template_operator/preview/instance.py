@@ -15,6 +15,7 @@ from crds.template import Template
 from rendering.masking import Masker, strings_in
 from rendering.objects import secret_values
 from template_operator.errors import CommandError
+from template_operator.preview.client import PreviewClient
 from template_operator.preview.effects import Effect, disposals, writes
 from template_operator.preview.proposal import Affected, Proposal
 from template_operator.preview.redaction import Redactor
@@ -98,13 +99,19 @@ async def _redactor(
     renders = [desired]
     if live and (had_secrets or desired.parameters.secrets):
         with suppress(Failure):  # Then the old values are not accounted for, and stay hidden.
-            template = await read_template(tools.kube, live.template_ref)
-            renders.append(await desired_state(_trusting(tools), template, live.instance))
+            renders.append(await _desired_today(tools, live))
     for render in renders:
         secrets += [*render.parameters.secrets, *secret_values(render.objects)]
     if not secrets and not had_secrets:
         return Redactor(Masker([]))
     return Redactor(Masker(secrets), set(strings_in([render.objects for render in renders])))
+
+
+async def _desired_today(tools: Toolbox, live: InstanceRecord) -> Desired:
+    assert isinstance(tools.kube, PreviewClient)
+    without_files = replace(_trusting(tools), kube=replace(tools.kube, sources={}))
+    template = await read_template(tools.kube, live.template_ref)
+    return await desired_state(without_files, template, live.instance)
 
 
 def _has_secrets(instance: InstanceRecord) -> bool:

@@ -16,6 +16,7 @@ from kube.client import Client, Selection
 from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
+from template_operator.preview.sources import is_source
 from watcher.known import subject_of
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -48,7 +49,7 @@ async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str)
             ref = ObjectRef.of(affected.proposed.raw)
             _require_new(ref, instances, manifest)
             instances[ref] = affected
-        else:
+        elif not is_source(manifest):
             kind = manifest.content["kind"]
             terminal.tell(f"note: {manifest.location()}: this {kind} is ignored")
     if not templates and not instances:

@@ -13,6 +13,7 @@ from template_operator.manifest_files import Manifest
 from template_operator.preview.client import PreviewClient
 from template_operator.preview.instance import Preview, preview_instance
 from template_operator.preview.proposal import Proposal, read_proposal
+from template_operator.preview.sources import sources_in
 from template_operator.settings import trusted_set
 from template_operator.worker import new_renderer
 
@@ -30,7 +31,8 @@ async def preview_manifests(
     manifests: list[Manifest], scope: Scope, assumptions: Assumptions
 ) -> list[Preview]:
     async with scope.connect() as (kube, namespace), new_renderer(programs.cache_dir()) as renderer:
-        client = PreviewClient(kube.transport, kube.discovery, assumptions.user, assumptions.user)
+        user, sources = assumptions.user, sources_in(manifests, namespace)
+        client = PreviewClient(kube.transport, kube.discovery, user, user, sources)
         trusted = trusted_set(assumptions.trusted_namespaces or "", namespace)
         tools = Toolbox(client, renderer, trusted, assumptions.adopt_existing)
         proposal = await read_proposal(client, manifests, namespace)

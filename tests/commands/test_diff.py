@@ -38,10 +38,10 @@ def test_an_unchanged_template_has_no_differences(diff, cluster, namespace):
     cluster.apply(app)
     cluster.wait_ready(cluster.apply(instance("app", namespace, app)))
 
-    result = diff(app, config_map("bystander"))
+    result = diff(app, service("bystander"))
 
     assert (result.code, result.out) == (0, "1 instance: no differences\n")
-    assert "this ConfigMap is ignored" in result.err
+    assert "this Service is ignored" in result.err
 
 
 def test_a_template_shows_all_its_instances_deletions_first(

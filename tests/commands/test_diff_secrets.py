@@ -64,6 +64,23 @@ def test_what_a_secret_held_earlier_is_masked_too(diff, cluster, namespace):
     assert_hidden(result)
 
 
+def test_a_source_in_the_files_stands_in_for_the_live_one(diff, cluster, namespace):
+    files = app(namespace, token=TOKEN), instance("app", namespace, "app", parameters=[FROM_SECRET])
+    first = diff(*files, secret("source", data={"token": OLD}))
+    for obj in (secret("source", namespace, {"token": OLD}), *files):
+        cluster.apply(obj)
+    cluster.wait_ready(files[1])
+
+    rotated = diff(*files, secret("source", data={"token": NEW}))
+    malformed = diff(*files, config_map("numbers", data={"port": 80}))
+
+    assert (first.code, rotated.code, malformed.code) == (1, 1, 2)
+    assert "-  token: '*** (before)'\n+  token: '*** (after)'" in rotated.out
+    assert "data must map keys to strings" in malformed.err
+    assert_hidden(first)
+    assert_hidden(rotated)
+
+
 def test_an_error_that_quotes_a_secret_is_masked(diff, cluster, namespace):
     cluster.apply(secret("source", namespace, {"token": OLD}))
     labelled = config_map("settings", labels={"bad": f"{TOKEN}!"})
