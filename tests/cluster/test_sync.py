@@ -1,0 +1,202 @@
+"""The modes `off` and `revert`, `suspend`, and that a settled instance stays quiet."""
+
+from tests.cluster.support import HOLD, key_ref, output, set_finalizers, show, touch, uid, version
+from tests.support.cluster import condition, inventory
+from tests.support.manifests import config_map, deployment, secret, service
+
+KEY = [output("one", "v1", "ConfigMap", {"key": "{.data.key}"}, "a")]
+
+
+def edit(team, value, name="a"):
+    team.cluster.patch(config_map(name, team.namespace), {"data": {"key": value}})
+
+
+def test_off_repeats_until_clean_and_then_freezes(team, cluster, workflows):
+    team.publish(config_map("a", colour="red"), mode=None)
+    app = team.bind()
+    team.fails(app, "ApplyFailed")
+    assert "firstAppliedAt" not in cluster.get(app)["status"]
+    team.publish(
+        config_map("a"), config_map("deleted"), config_map("orphan"), mode=None, outputs=KEY
+    )
+    frozen = cluster.wait_ready(app)
+    assert (condition(frozen, "Synced")["status"], condition(frozen, "Synced")["reason"]) == (
+        "False",
+        "Frozen",
+    )
+
+    edit(team, "edited")
+    cluster.delete("ConfigMap", "deleted", team.namespace)
+    wanted = (config_map("a"), config_map("deleted"), config_map("new"))
+    team.publish(*wanted, mode="off", outputs=KEY, parameters=[{"name": "p"}])
+    cluster.wait_ready(team.bind({"p": "changed"}))
+    live = workflows.settle(app)
+    assert team.data("a") == {"key": "edited"} and team.find("ConfigMap", "orphan")
+    assert not team.find("ConfigMap", "deleted") and not team.find("ConfigMap", "new")
+    assert live["status"]["outputs"] == {"key": {"a": "edited"}}
+    assert live["status"]["resolvedTemplateRef"] == frozen["status"]["resolvedTemplateRef"]
+    assert (live["status"]["phase"], condition(live, "Healthy")["reason"]) == ("Ready", "Missing")
+
+    team.publish(*wanted, parameters=[{"name": "p"}])
+    cluster.wait_gone("ConfigMap", "orphan", team.namespace)
+    assert team.data("a") == team.data("deleted") == team.data("new") == {"key": "value"}
+    assert cluster.wait_ready(app)["status"]["firstAppliedAt"] == frozen["status"]["firstAppliedAt"]
+
+
+def test_a_frozen_instance_stays_frozen_while_its_template_is_away(team, cluster):
+    app = team.run(config_map("a"), mode="off")
+    cluster.patch(app, {"spec": {"templateRef": {"name": "absent"}}})
+    team.fails(app, "TemplateNotFound")
+    team.publish(config_map("a", data={"key": "new"}), mode="off")
+    cluster.wait_ready(team.bind())
+    assert team.data("a") == {"key": "value"}
+
+
+def test_a_first_clean_pass_with_an_orphan_ends_frozen(team, cluster):
+    clash = {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30998}]}
+    team.publish(config_map("orphan"), service("one", **clash), service("two", **clash), mode="off")
+    app = team.bind()
+    team.fails(app, "ApplyFailed")
+    team.publish(config_map("a"), mode="off")
+    assert list(inventory(cluster.wait_reason(app, "Frozen", "Synced"))) == [("ConfigMap", "a")]
+
+
+def test_revert_undoes_edits_and_deletes_but_keeps_additions(team, cluster):
+    team.run(config_map("a"))
+    cluster.patch(team.get("ConfigMap", "a"), {"data": {"key": "edited", "added": "stays"}})
+    team.wait_data("a", {"key": "value", "added": "stays"})
+    edit(team, None)
+    team.wait_data("a", {"key": "value", "added": "stays"})
+    cluster.delete("ConfigMap", "a", team.namespace)
+    team.wait_data("a", {"key": "value"})
+
+
+def test_a_field_that_was_edited_and_put_back_is_still_guarded(team, cluster, workflows):
+    app = team.run(config_map("a"))
+    cluster.wait_reason(team.bind(suspend=True), "Suspended", "Synced")
+    edit(team, "edited")
+    edit(team, "value")
+    cluster.wait_reason(team.bind(), "SyncActive", "Synced")
+    workflows.wait_idle(app)
+    edit(team, "again")
+    team.wait_data("a", {"key": "value"})
+
+
+def test_the_instances_labels_are_an_input(team, cluster):
+    app = team.run(config_map("a", data={"key": "{{ .instance.labels | len }} labels"}))
+    cluster.patch(app, {"metadata": {"labels": {"team": "blue"}}})
+    team.wait_data("a", {"key": "1 labels"})
+
+
+def test_a_settled_instance_is_not_written(team, cluster, workflows):
+    web = deployment("web")
+    web["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "1000m"}}
+    app = team.run(web, service("web"), secret("s"))
+    cluster.wait_reason(app, "AllHealthy", "Healthy")
+    before = workflows.settle(app)
+    versions = [version(team.get(*key)) for key in inventory(before)]
+
+    touched = touch(cluster, app)
+    assert workflows.settle(app)["status"] == before["status"] == touched["status"]
+    assert [version(team.get(*key)) for key in inventory(before)] == versions
+
+
+def test_own_writes_and_status_changes_start_no_pass(team, cluster, workflows):
+    random = config_map("a", data={"key": "{{ randAlphaNum 12 }} {{ now }}"})
+    address = [output("lb", "v1", "Service", {"ip": "{.status.loadBalancer.ingress[*].ip}"}, "web")]
+    web = service("web", type="LoadBalancer")
+
+    def assign(ip):
+        """Its event comes after all of ours, so its effect shows that they have been dealt with."""
+        cluster.patch_status(
+            team.get("Service", "web"), {"loadBalancer": {"ingress": [{"ip": ip}]}}
+        )
+        cluster.wait_until(app, lambda live: live["status"]["outputs"]["ip"]["web"] == f'["{ip}"]')
+        workflows.wait_idle(app)
+
+    app = team.run(random, web, config_map("dropped"), outputs=address)
+    assign("192.0.2.1")
+    workflows.settle(app)
+    renders = workflows.steps(app).count("render")
+
+    team.publish(random, web, config_map("added"), outputs=address)
+    cluster.wait_gone("ConfigMap", "dropped", team.namespace)
+    assign("192.0.2.2")
+    assign("192.0.2.3")
+    assert workflows.steps(app).count("render") == renders + 1
+
+
+def test_an_ignored_field_keeps_its_live_value(team, cluster, workflows):
+    ignore = ["spec.replicas", r"metadata.annotations.example\.com/free"]
+
+    def web(image):
+        made = deployment("web", image=image)
+        made["metadata"]["annotations"] = {"example.com/free": "first"}
+        return made
+
+    app = team.run(web("web:1"), ignore=ignore)
+    live = team.get("Deployment", "web")
+    cluster.patch(live, {"spec": {"replicas": 2}}, "scale")
+    cluster.patch(live, {"metadata": {"annotations": {"example.com/free": "second"}}})
+    team.publish(web("web:2"), ignore=ignore)
+    cluster.wait_ready(app)
+    live = team.get("Deployment", "web")
+    assert live["spec"]["template"]["spec"]["containers"][0]["image"] == "web:2"
+    assert (live["spec"]["replicas"], live["metadata"]["annotations"]["example.com/free"]) == (
+        2,
+        "second",
+    )
+
+    renders = workflows.steps(workflows.settle(app)).count("render")
+    cluster.patch(live, {"spec": {"replicas": 3}}, "scale")
+    cluster.wait_until(app, lambda now: "of 3" in condition(now, "Healthy")["message"])
+    workflows.wait_idle(app)
+    assert workflows.steps(app).count("render") == renders
+
+
+def test_a_terminating_object_is_unhealthy_and_comes_back(team, cluster, workflows):
+    app = team.run(config_map("a"))
+    first = set_finalizers(cluster, team.get("ConfigMap", "a"), HOLD)
+    cluster.delete(first)
+    assert "terminating" in team.fails(app, "Progressing", "Healthy")
+    assert workflows.settle(app)["status"]["phase"] == "Ready"
+    set_finalizers(cluster, first)
+    cluster.wait_until(first, lambda live: uid(live) != uid(first))
+    cluster.wait_reason(app, "AllHealthy", "Healthy")
+
+
+def test_a_fight_is_slowed_and_reported_but_changes_go_through(team, cluster):
+    app = team.run(config_map("a"))
+
+    def fight():
+        if team.data("a") == {"key": "value"}:
+            edit(team, "theirs")
+        return condition(cluster.get(app), "Synced")["reason"] == "DriftFight"
+
+    cluster.wait_for(fight)
+    assert cluster.get(app)["status"]["phase"] == "Ready"
+    team.publish(config_map("a", data={"key": "new"}))
+    team.wait_data("a", {"key": "new"})
+
+
+def test_suspend_stops_apply_and_prune_but_not_outputs_or_deletion(team, cluster, workflows):
+    cluster.apply(config_map("source", team.namespace))
+    spec = {"parameters": [{"name": "p"}], "outputs": KEY}
+    team.publish(config_map("a"), config_map("orphan"), show("p"), **spec)
+    bound = {"parameters": [key_ref("p", "ConfigMap", "source")]}
+    app = team.bind(suspend=True, **bound)
+    assert "phase" not in cluster.wait_reason(app, "Suspended", "Synced")["status"]
+    cluster.wait_ready(team.bind(**bound))
+
+    cluster.wait_reason(team.bind(suspend=True, **bound), "Suspended", "Synced")
+    team.publish(config_map("a"), show("p"), **spec)
+    edit(team, "edited")
+    edit(team, "changed", "source")
+    live = workflows.settle(app)
+    assert (live["status"]["phase"], live["status"]["outputs"]) == (
+        "Ready",
+        {"key": {"a": "edited"}},
+    )
+    assert team.find("ConfigMap", "orphan") and team.data("shown") == {"p": '"value"'}
+    team.remove(app)
+    assert not team.find("ConfigMap", "a")
