@@ -8,39 +8,45 @@ from contextlib import suppress
 from activities.concurrency import each
 from activities.contracts import Outcome, PassRequest, Verdict
 from activities.desired import Desired
+from activities.dispose import Disposal
 from activities.failure import Failure, PartlyApplied, failing_as
 from activities.inventory import entry_for
 from activities.lookup import Search, search_for_strays
 from activities.observe import Findings, examine
 from activities.ordering import in_tiers
 from activities.plan import Change, Plan
-from activities.record import Gone, InstanceRecord
+from activities.record import Departed, InstanceRecord
 from activities.render import Pass, RenderCache, run_pass
 from activities.report import Report
 from activities.toolbox import Toolbox
 from crds.conditions import ConditionType, Reason
 from crds.instance import RenderedResource
 from crds.refs import ObjectRef
-from kube.errors import KubeError
 
 _CATCH_UP_SECONDS = 3.0
 
 
 async def apply(tools: Toolbox, cache: RenderCache, request: PassRequest) -> Outcome:
+    changes: list[Change] = []
+
     async def apply_rendered(current: Pass, desired: Desired) -> Outcome:
         record = current.record
         plan = Plan(tools, record.subject, record.status, desired)
+        changes.extend(plan.changes)
         await plan.validate()
         search = await search_for_strays(record)
-        try:
-            await _write_prerequisites(record, plan, search)
-            await _write(record, plan, plan.changes, search)
-            return await _report_applied(current, request, plan, search, desired)
-        except Gone:
-            await _undo_creations(tools, plan)
-            raise
+        await _write_prerequisites(record, plan, search)
+        await _write(record, plan, plan.changes, search)
+        return await _report_applied(current, request, plan, search, desired)
 
-    return await run_pass(tools, request, cache.take(request.render_key), apply_rendered)
+    outcome = await run_pass(tools, request, cache.take(request.render_key), apply_rendered)
+    if outcome.verdict == Verdict.GONE:
+        # It went while we wrote, and its finalization may have missed these.
+        created = [change.ref for change in changes if change.created]
+        await Disposal(
+            Departed(tools.kube, request.subject), created, outage_has_lasted=False
+        ).run()
+    return outcome
 
 
 async def _write_prerequisites(record: InstanceRecord, plan: Plan, search: Search) -> None:
@@ -136,13 +142,3 @@ async def _report_applied(
         applied=current.revision,
         orphans=tuple(orphans),
     )
-
-
-async def _undo_creations(tools: Toolbox, plan: Plan) -> None:
-    """The instance went while we wrote, so nothing else would ever delete these."""
-    for change in reversed(plan.changes):
-        if change.created and change.live:
-            with suppress(KubeError):
-                live = await tools.kube.get(change.ref)
-                if live["metadata"]["uid"] == change.live["metadata"]["uid"]:
-                    await tools.kube.delete(live)

@@ -15,7 +15,7 @@ from activities.dispose import Disposal
 from activities.failure import is_outage
 from activities.inventory import MESSAGES_KEPT, by_identity, entry_for
 from activities.lookup import search_by_label, search_for_strays
-from activities.record import Gone, InstanceRecord
+from activities.record import Departed, Gone, InstanceRecord
 from activities.report import Report
 from activities.runtime import expected_failure, outage_has_lasted
 from activities.toolbox import Toolbox
@@ -70,7 +70,10 @@ async def finalize(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
         if not leftovers and not unsearched:
             await record.remove_finalizer()
     except Gone:
-        return CleanupResult()
+        departed = Departed(tools.kube, request.subject, request.abandoned)
+        refs, unsearched = await _everything_owned(departed)
+        disposal = Disposal(departed, refs, outage_has_lasted=outage_has_lasted())
+        leftovers = await disposal.run()
     return _result(request, leftovers + unsearched, disposal)
 
 

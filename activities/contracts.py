@@ -126,6 +126,8 @@ class CleanupRequest:
     """What to prune. Finalization finds its objects by itself."""
     applied: Revision | None = None
     """For the status, which names a generation only once its orphans have been dealt with."""
+    abandoned: tuple[str, ...] = ()
+    """The tracked kinds of an instance that was removed in spite of its finalizer."""
     known: str = ""
     """The last result's digest. While that still holds, the activity fails and is retried."""
 

@@ -1,6 +1,6 @@
 """A live Template or instance, and the one place that writes its status and finalizer."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -150,6 +150,15 @@ class InstanceRecord(Record):
             return status.to_json()
 
         await self._update_status(updated)
+
+
+class Departed(InstanceRecord):
+    """Stands in for an instance that is gone, so that its objects can still be disposed of."""
+
+    def __init__(self, kube: Client, subject: Subject, kinds: Sequence[str] = ()) -> None:
+        metadata = {"namespace": subject.namespace, "deletionTimestamp": ""}
+        raw = {"spec": {"templateRef": {"name": ""}}, "status": {"trackedGVKs": list(kinds)}}
+        super().__init__(kube, subject, raw | {"metadata": metadata})
 
 
 class TemplateRecord(Record):

@@ -1,6 +1,7 @@
 """Wires the watcher and the worker into a process that ends cleanly on SIGTERM."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -58,6 +59,9 @@ log = structlog.get_logger()
 
 def serve(settings: Settings, *, watches: bool, works: bool) -> None:
     configure_logging(settings.log_level, settings.log_format)
+    # Modules live for ever, and a pass makes much short-lived garbage but few cycles.
+    gc.freeze()
+    gc.set_threshold(10_000)
     uvloop.run(_until_signalled(Service(settings, watches=watches, works=works).run))
 
 

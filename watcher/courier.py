@@ -11,7 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from activities.contracts import Subject, Watches, instance_workflow_id, template_workflow_id
 from crds.names import INSTANCE_KIND, TEMPLATE_KIND
-from watcher.outbox import Lane, Letter, Undelivered
+from watcher.outbox import Letter, Undelivered
 from watcher.search_attributes import SearchAttributes
 from workflows import display
 from workflows.instance import INSTANCE_WORKFLOW, InstanceState
@@ -38,7 +38,7 @@ class Courier:
         self._task_queue = task_queue
 
     async def deliver(
-        self, letter: Letter, watches: Watches, template: str, *, start: bool
+        self, letter: Letter, watches: Watches, template: str, *, start: bool, wait: bool
     ) -> None:
         """Starts the workflow too, if `start` is set and none is running."""
         await self.attributes.settled()
@@ -46,7 +46,9 @@ class Courier:
         workflow_id = (instance_workflow_id if is_instance else template_workflow_id)(
             letter.subject
         )
-        nudge = Nudge(letter.cause, letter.reason, watches, self.attributes.usable)
+        nudge = Nudge(
+            letter.cause, letter.reason, watches, self.attributes.usable, letter.abandoned
+        )
         handle = self._temporal.get_workflow_handle(workflow_id)
         try:
             if start:
@@ -60,7 +62,7 @@ class Courier:
                 self.attributes.register_again()  # They go with Temporal's database.
             log.warning("can't signal", workflow=workflow_id, error=error.message)
             raise Undelivered from None
-        if letter.lane == Lane.BULK:
+        if wait:
             # A query is answered only after the work that the signal began.
             with suppress(RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError):
                 await handle.query(CURRENT_STEP, rpc_timeout=_BACK_PRESSURE_TIMEOUT)

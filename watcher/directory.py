@@ -69,6 +69,10 @@ class Directory:
                 letter = Letter(INSTANCE_KIND, known.subject, cause, reason, lane)
                 self._outbox.post(letter, paced=paced)
 
+    def nudge_health(self, subject: Subject, reason: str) -> None:
+        letter = Letter(INSTANCE_KIND, subject, Cause.STATUS, reason, Lane.HEALTH)
+        self._outbox.post(letter, paced=True)
+
     def nudge_instance(self, subject: Subject, reason: str, lane: Lane = Lane.URGENT) -> None:
         self._outbox.post(Letter(INSTANCE_KIND, subject, Cause.CHANGE, reason, lane))
 

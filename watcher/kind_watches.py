@@ -70,6 +70,7 @@ class KnownObject(NamedTuple):
     applied_at: str
     fields: int
     terminating: bool
+    feeds_outputs: bool
 
 
 class ObjectWatches(KindWatches):
@@ -103,12 +104,13 @@ class ObjectWatches(KindWatches):
             applied_at(obj),
             hash(owned_fields(obj, template.ignore_fields if template else ())),
             is_terminating(obj),
+            template is None or template.has_outputs,
         )
 
     def _changed(self, gvk: str, old: KnownObject | None, new: KnownObject | None) -> None:
         either = old or new
         instance = self._directory.instances.get(either.instance) if either else None
-        if instance is None:
+        if instance is None or (old and new and old.version == new.version):
             return
         if old is None:
             cause = Cause.STATUS if instance.health == Reason.MISSING else None
@@ -117,8 +119,10 @@ class ObjectWatches(KindWatches):
             cause = Cause.STATUS if new is None and old.terminating else None
         else:
             cause = _cause(old, new)
-        if cause:
-            reason = f"an object of {gvk} {'changed' if new else 'went'}"
+        reason = f"an object of {gvk} {'changed' if new else 'went'}"
+        if cause == Cause.STATUS and new and not new.feeds_outputs:
+            self._directory.nudge_health(instance.subject, reason)
+        elif cause:
             self._directory.nudge([instance.subject.uid], cause, reason, paced=True)
 
 

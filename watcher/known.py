@@ -46,6 +46,7 @@ class KnownTemplate:
     protected: bool
     deleting: bool
     ignore_fields: tuple[str, ...]
+    has_outputs: bool
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -57,6 +58,7 @@ class KnownTemplate:
             TEMPLATE_FINALIZER in metadata.get("finalizers", ()),
             "deletionTimestamp" in metadata,
             tuple(obj["spec"].get("sync", {}).get("ignoreFields", ())),
+            bool(obj["spec"].get("outputs")),
         )
 
     @property

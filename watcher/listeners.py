@@ -12,7 +12,8 @@ class Mirror(Generic[Known]):
     """Keeps a summary of each object, by UID, and reports when one differs.
 
     `on_change(old, new)` gets None for an object that is new, or gone. `on_gap` follows a
-    second list, which shows several changes of one object as one.
+    second list, which shows several changes of one object as one. `on_deletion` gets the very
+    last state of an object whose end was seen.
     """
 
     def __init__(
@@ -21,6 +22,7 @@ class Mirror(Generic[Known]):
         on_change: Callable[[Known | None, Known | None], None],
         on_health: Callable[[], None] = lambda: None,
         on_gap: Callable[[], None] = lambda: None,
+        on_deletion: Callable[[Known], None] = lambda _: None,
     ) -> None:
         self.known: dict[str, Known] = {}
         self.complete = False
@@ -29,6 +31,7 @@ class Mirror(Generic[Known]):
         self._on_change = on_change
         self._on_health = on_health
         self._on_gap = on_gap
+        self._on_deletion = on_deletion
 
     def changed(self, obj: Json) -> None:
         uid, new = obj["metadata"].get("uid", ""), self._summarize(obj)
@@ -37,7 +40,10 @@ class Mirror(Generic[Known]):
             self._on_change(old, new)
 
     def removed(self, obj: Json) -> None:
-        self._forget(obj["metadata"].get("uid", ""))
+        uid = obj["metadata"].get("uid", "")
+        if uid in self.known:
+            self._on_deletion(self.known[uid])
+        self._forget(uid)
 
     def listed(self, uids: set[str]) -> None:
         for uid in self.known.keys() - uids:

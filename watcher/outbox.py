@@ -9,10 +9,12 @@ from enum import IntEnum
 from prometheus_client import Counter
 
 from activities.contracts import Subject
+from watcher.backlog import Backlog
 from workflows.signals import Cause
 
 _URGENT_SENDERS = 8
 _RETRY_SECONDS = 1.0
+_HEALTH_DELAY = 0.15  # Controllers write a status several times in a row.
 # Events of one instance's objects and sources pass freely in a burst, and then once a second.
 _BURST, _STEADY_SECONDS = 8, 1.0
 
@@ -24,6 +26,8 @@ class Lane(IntEnum):
     """Someone is likely waiting for this one instance."""
     BULK = 1
     """One of many, sent only as fast as the workers finish them."""
+    HEALTH = 2
+    """As BULK. Only `Healthy` can change, so it also waits while many others need a pass."""
 
 
 @dataclass(slots=True)
@@ -33,6 +37,11 @@ class Letter:
     cause: Cause
     reason: str
     lane: Lane
+    abandoned: tuple[str, ...] = ()
+
+
+Deliver = Callable[[Letter, bool], Awaitable[None]]
+"""With the flag set, it returns only once the workflow has done its work."""
 
 
 class Undelivered(Exception):
@@ -40,10 +49,11 @@ class Undelivered(Exception):
 
 
 class Outbox:
-    def __init__(self, deliver: Callable[[Letter], Awaitable[None]], bulk_senders: int) -> None:
+    def __init__(self, deliver: Deliver, bulk_senders: int) -> None:
         self.bulk_open = asyncio.Event()
+        self.backlog = Backlog()
         self._deliver = deliver
-        self._senders = [Lane.URGENT] * _URGENT_SENDERS + [Lane.BULK] * bulk_senders
+        self._senders = [Lane.URGENT] * _URGENT_SENDERS + [Lane.BULK, Lane.HEALTH] * bulk_senders
         self._letters: dict[str, Letter] = {}
         self._queues: dict[Lane, asyncio.Queue[str]] = {lane: asyncio.Queue() for lane in Lane}
         self._busy_until: dict[str, float] = {}
@@ -61,11 +71,13 @@ class Outbox:
         waiting = self._letters.setdefault(uid, letter)
         if letter.cause > waiting.cause:
             waiting.cause, waiting.reason = letter.cause, letter.reason
+        waiting.abandoned = letter.abandoned or waiting.abandoned
         is_sooner = letter.lane < waiting.lane or (uid in self._delayed and not paced)
         if waiting is not letter and not is_sooner:
             return
         waiting.lane = min(waiting.lane, letter.lane)
-        if paced and (delay := self._pace(uid)) > 0:
+        delay = max(self._pace(uid) if paced else 0, _HEALTH_DELAY * (waiting.lane == Lane.HEALTH))
+        if delay > 0:
             self._delayed.add(uid)
             asyncio.get_running_loop().call_later(delay, self._enqueue, uid)
         else:
@@ -94,12 +106,14 @@ class Outbox:
             await self.bulk_open.wait()
         while True:
             uid = await self._queues[lane].get()
+            if lane == Lane.HEALTH:
+                await self.backlog.eased()
             letter = self._letters.get(uid)
             if letter is None or letter.lane != lane or uid in self._delayed:
                 continue
             del self._letters[uid]  # An event from here on needs a letter of its own.
             try:
-                await self._deliver(letter)
+                await self._deliver(letter, lane != Lane.URGENT and not self._queues[lane].empty())
                 SIGNALS.labels(lane.name.lower()).inc()
             except Undelivered:
                 self.post(letter)

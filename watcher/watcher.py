@@ -46,7 +46,12 @@ class Watcher:
         self, kube: Client, courier: Courier, *, sweep_seconds: float, bulk_senders: int
     ) -> None:
         self.outbox = Outbox(self._deliver, bulk_senders)
-        self.instances = Mirror(KnownInstance.of, self._instance_changed, self._log_health)
+        self.instances = Mirror(
+            KnownInstance.of,
+            self._instance_changed,
+            self._log_health,
+            on_deletion=self._instance_deleted,
+        )
         self._templates = Mirror(KnownTemplate.of, self._template_changed, self._log_health)
         self._namespaces = Mirror(_known_namespace, self._namespace_changed, self._log_health)
         self._directory = directory = Directory(
@@ -115,14 +120,16 @@ class Watcher:
             await asyncio.sleep(0.05)
 
     def _instance_changed(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
+        instance = new or old
+        assert instance is not None
         self._directory.reindex(old, new)
+        self.outbox.backlog.note(instance.subject.uid, new)
         if old and (new is None or new.deleting or new.template != old.template):
             self._user_left(old.template)
         if new is None:
-            assert old is not None
-            self.outbox.forget(old.subject.uid)
-            if not old.deleting:  # Otherwise its workflow is ending by itself.
-                self._directory.nudge_instance(old.subject, "the instance is gone")
+            self.outbox.forget(instance.subject.uid)
+            if not instance.deleting:  # Otherwise its workflow is ending by itself.
+                self._directory.nudge_instance(instance.subject, "the instance is gone")
             return
         self._objects.ensure(new.kinds)
         self._sources.ensure(source.gvk for source in new.sources)
@@ -131,6 +138,13 @@ class Watcher:
             self._directory.nudge_instance(new.subject, _AT_START, lane)
         elif reason := _what_changed(old, new):
             self._directory.nudge_instance(new.subject, reason)
+
+    def _instance_deleted(self, last: KnownInstance) -> None:
+        if last.protected and not last.deleting:
+            reason = "the instance was removed in spite of its finalizer"
+            self.outbox.post(
+                Letter(INSTANCE_KIND, last.subject, Cause.CHANGE, reason, Lane.URGENT, last.kinds)
+            )
 
     def _user_left(self, template: str) -> None:
         if subject := self._deleting_templates.get(template):
@@ -198,14 +212,15 @@ class Watcher:
             if exists == (subject in wanted) and subject.uid not in self.outbox:
                 self.outbox.post(Letter(kind, subject, Cause.CHANGE, "the sweep", Lane.BULK))
 
-    async def _deliver(self, letter: Letter) -> None:
+    async def _deliver(self, letter: Letter, wait: bool) -> None:
         """Health is read only now, so that it is as fresh as can be."""
         known = self.instances.known.get(letter.subject.uid)
         if known is None:
-            await self._courier.deliver(letter, Watches(), "", start=letter.kind == TEMPLATE_KIND)
+            start = letter.kind == TEMPLATE_KIND or bool(letter.abandoned)
+            await self._courier.deliver(letter, Watches(), "", start=start, wait=wait)
             return
         watches = Watches(self._objects.unwatched(known.kinds), self._sources.state(known.sources))
-        await self._courier.deliver(letter, watches, known.template, start=True)
+        await self._courier.deliver(letter, watches, known.template, start=True, wait=wait)
 
 
 def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:

@@ -26,6 +26,7 @@ class Cleanup:
         self.finalizing = False
         self._subject = subject
         self._applied: Revision | None = None
+        self._abandoned: tuple[str, ...] = ()
         self._pending: workflow.ActivityHandle[CleanupResult] | None = None
 
     @property
@@ -46,8 +47,8 @@ class Cleanup:
         await self.stop()
         await self.prune(orphans, self._applied)
 
-    async def finalize(self, size: int) -> None:
-        self.orphans, self.finalizing = (), True
+    async def finalize(self, size: int, abandoned: tuple[str, ...]) -> None:
+        self.orphans, self._abandoned, self.finalizing = (), abandoned, True
         await self._begin(size)
 
     async def take_news(self) -> None:
@@ -69,7 +70,7 @@ class Cleanup:
 
     async def _begin(self, size: int) -> None:
         step = FINALIZE if self.finalizing else PRUNE
-        request = CleanupRequest(self._subject, self.orphans, self._applied)
+        request = CleanupRequest(self._subject, self.orphans, self._applied, self._abandoned)
         result = await steps.try_quickly(step, request, self._summary(), size)
         await (self._go_on_from(result) if result else self._keep_trying(""))
 
@@ -82,7 +83,7 @@ class Cleanup:
 
     async def _keep_trying(self, known: str) -> None:
         step = FINALIZE if self.finalizing else PRUNE
-        request = CleanupRequest(self._subject, self.orphans, self._applied, known)
+        request = CleanupRequest(self._subject, self.orphans, self._applied, self._abandoned, known)
         self._pending = steps.start_until_done(step, request, self._summary())
         # A handle that is cancelled before its task has begun never cancels the activity.
         await asyncio.sleep(0)

@@ -45,6 +45,7 @@ class InstanceState:
     last: Outcome | None = None
     sole_writer_at: float = 0
     outputs_pending: bool = False
+    abandoned: tuple[str, ...] = ()
 
 
 @workflow.defn(name=INSTANCE_WORKFLOW)
@@ -83,6 +84,8 @@ class InstanceWorkflow:
                 await self._cleanup.prune(outcome.orphans, outcome.applied)
                 self._after_cleanup()
             case Verdict.DELETING:
+                await self._finalize()
+            case Verdict.GONE if self._state.abandoned:
                 await self._finalize()
             case Verdict.GONE:
                 self._over = True
@@ -127,12 +130,15 @@ class InstanceWorkflow:
         if (wait := self._state.sole_writer_at - workflow.time()) > 0:
             await workflow.sleep(wait, summary="Let an earlier workflow's last step end")
         self._display.working("Deleting all objects")
-        await self._cleanup.finalize(self._state.last.size if self._state.last else 0)
+        await self._cleanup.finalize(
+            self._state.last.size if self._state.last else 0, self._state.abandoned
+        )
         self._after_cleanup()
 
     @workflow.signal(name=LOOK_AGAIN)
     def look_again(self, nudge: Nudge) -> None:
         self._state.watches, self._state.indexed = nudge.watches, nudge.indexed
+        self._state.abandoned = nudge.abandoned or self._state.abandoned
         self._agenda.nudge(nudge.cause, workflow.time())
 
     @workflow.query(name=CURRENT_STEP)

@@ -1,11 +1,24 @@
 """How our dataclasses and failures are written to Temporal. Clients and workers must agree."""
 
-from dataclasses import replace
-
 from temporalio.api.failure.v1 import Failure
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.converter import DefaultFailureConverter, PayloadConverter
+from temporalio.contrib.pydantic import PydanticJSONPlainPayloadConverter
+from temporalio.converter import (
+    BinaryNullPayloadConverter,
+    CompositePayloadConverter,
+    DataConverter,
+    DefaultFailureConverter,
+    JSONProtoPayloadConverter,
+    PayloadConverter,
+)
 from temporalio.exceptions import ApplicationError
+
+# The SDK makes a converter for each workflow. Sharing this part shares its compiled schemas.
+_JSON = PydanticJSONPlainPayloadConverter()
+
+
+class _Payloads(CompositePayloadConverter):
+    def __init__(self) -> None:
+        super().__init__(BinaryNullPayloadConverter(), JSONProtoPayloadConverter(), _JSON)
 
 
 class _FailuresWithoutTraces(DefaultFailureConverter):
@@ -20,4 +33,6 @@ class _FailuresWithoutTraces(DefaultFailureConverter):
             failure.ClearField("cause")
 
 
-DATA_CONVERTER = replace(pydantic_data_converter, failure_converter_class=_FailuresWithoutTraces)
+DATA_CONVERTER = DataConverter(
+    payload_converter_class=_Payloads, failure_converter_class=_FailuresWithoutTraces
+)

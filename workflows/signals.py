@@ -27,3 +27,8 @@ class Nudge:
     watches: Watches = field(default_factory=Watches)
     indexed: bool = False
     """The search attributes are registered."""
+    abandoned: tuple[str, ...] = ()
+    """Set if the instance was removed in spite of its finalizer: its tracked kinds.
+
+    The API server does that when a delete began before the finalizer was added.
+    """

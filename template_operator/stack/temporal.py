@@ -21,6 +21,8 @@ _DYNAMIC_CONFIG: dict[str, object] = {
     # With several partitions, tasks wait to be forwarded to the one that has a poller.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
+    # As shipped, every request reads the search attributes from the database.
+    "system.forceSearchAttributesCacheRefreshOnRead": False,
     # These limits shield tenants from each other. This server has one.
     "frontend.rps": _UNTHROTTLED,
     "frontend.namespaceRPS": _UNTHROTTLED,

@@ -1,0 +1,29 @@
+"""Whether the workers are behind, as told by the instances' own status."""
+
+import asyncio
+import time
+
+from watcher.known import KnownInstance
+
+_MANY = 16
+# A backlog that does not move is no load: its instances are stuck, or the workers are down.
+_STALLED_SECONDS = 3.0
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._behind: set[str] = set()
+        self._moved_at = 0.0
+
+    def note(self, uid: str, known: KnownInstance | None) -> None:
+        if known and known.behind and not known.deleting:
+            if not self._behind:
+                self._moved_at = time.monotonic()
+            self._behind.add(uid)
+        elif uid in self._behind:
+            self._behind.remove(uid)
+            self._moved_at = time.monotonic()
+
+    async def eased(self) -> None:
+        while len(self._behind) > _MANY and time.monotonic() - self._moved_at < _STALLED_SECONDS:
+            await asyncio.sleep(0.2)
