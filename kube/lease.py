@@ -32,6 +32,7 @@ class Lease:
         self._identity = identity
         self._live: Json | None = None
         self._seen_at = 0.0
+        self._renewed = False
 
     async def lead(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs `job` whenever we hold the Lease, and cancels it before anyone else can."""
@@ -72,7 +73,8 @@ class Lease:
     async def _try_to_hold(self, timeout: float) -> bool:
         try:
             async with asyncio.timeout(timeout):
-                self._note(await self._client.get_if_exists(self._ref))
+                if not self._renewed:
+                    self._note(await self._client.get_if_exists(self._ref))
                 if held := self._is_free():
                     self._note(await self._write(self._identity))
             self.error = None
@@ -82,7 +84,7 @@ class Lease:
             if type(error) is not type(self.error):
                 log.warning("can't use the lease", lease=str(self._ref), error=str(error))
             self.error, held = error, False
-        self.tried = True
+        self.tried, self._renewed = True, held
         return held
 
     def _note(self, live: Json | None) -> None:
@@ -112,6 +114,7 @@ class Lease:
 
     async def _release(self) -> None:
         """Saves the next leader the wait."""
+        self._renewed = False
         with suppress(KubeError, TimeoutError):
             async with asyncio.timeout(2):
                 self._note(await self._client.get_if_exists(self._ref))

@@ -11,6 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
+from prometheus_client import Counter
 from yarl import URL
 
 from crds.base import Json
@@ -23,6 +24,11 @@ _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)
 _LONGEST_EVENT = 8 * 2**20
 # An apply patch is parsed as YAML, which refuses or folds these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_RESOURCE = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/([^/?]+)")
+
+REQUESTS = Counter(
+    "template_operator_api_requests_total", "Requests to the API server.", ["method", "resource"]
+)
 
 Query = Mapping[str, str]
 Headers = Mapping[str, str]
@@ -117,6 +123,7 @@ class Transport:
         data: bytes | None,
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
+        REQUESTS.labels(method, _resource_in(target)).inc()
         credentials = self.credentials
         if credentials.authorization:
             headers = {**headers, "Authorization": credentials.authorization}
@@ -152,6 +159,11 @@ def _proxy_from_environment(server: str) -> str | None:
     if url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.hostname or ""):
         return None
     return getproxies().get(url.scheme)
+
+
+def _resource_in(target: str) -> str:
+    found = _RESOURCE.match(target)
+    return found[1] if found else ""
 
 
 def _encode(body: Any) -> bytes:

@@ -1,0 +1,1 @@
+"""`make bench`: the operator against Helm, kopf and the bare API server."""

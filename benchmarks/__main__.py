@@ -1,0 +1,56 @@
+import argparse
+import json
+from dataclasses import dataclass
+
+import uvloop
+
+from benchmarks import ours, peers
+from benchmarks.report import print_report
+from benchmarks.rig import say
+
+
+@dataclass(frozen=True)
+class Sizes:
+    samples: int = 25
+    few: int = 500
+    many: int = 5000
+    objects: int = 2000
+    idle: int = 300
+
+
+QUICK = Sizes(samples=5, few=50, many=500, objects=200, idle=10)
+PARTS = {
+    part.__name__: part
+    for part in (
+        peers.helm,
+        peers.kopf,
+        peers.floor,
+        ours.latency,
+        ours.throughput,
+        ours.large,
+        ours.scale,
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="make bench ARGS=", description="Prints the targets' table."
+    )
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="parts to run"
+    )
+    parser.add_argument("--quick", action="store_true", help="a tenth of the size, to try it")
+    arguments = parser.parse_args()
+    sizes = QUICK if arguments.quick else Sizes()
+    figures = {}
+    try:
+        for name in arguments.only:
+            say(f"{name} ...")
+            figures[name] = uvloop.run(PARTS[name](sizes))
+            say(f"  {json.dumps(figures[name])}")
+    finally:
+        print_report(figures, sizes)
+
+
+main()

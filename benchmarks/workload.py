@@ -1,0 +1,91 @@
+"""A ConfigMap, a Service and a Deployment without replicas, for each contender."""
+
+from pathlib import Path
+
+import yaml
+
+from crds.names import API_VERSION
+
+PLATFORM = "template-operator"
+PER_NAMESPACE = 50
+
+
+def objects(name, namespace=None, greeting="hello"):
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    pod = {
+        "metadata": {"labels": {"app": name}},
+        "spec": {"containers": [{"name": "main", "image": "web:1"}]},
+    }
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": metadata,
+            "data": {"greeting": greeting},
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": dict(metadata),
+            "spec": {"selector": {"app": name}, "ports": [{"port": 80}]},
+        },
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": dict(metadata),
+            "spec": {"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": pod},
+        },
+    ]
+
+
+def places(prefix, count):
+    """The namespace and name of each of `count` instances or releases."""
+    return [(f"{prefix}-{i // PER_NAMESPACE}", f"app-{i}") for i in range(count)]
+
+
+def template(name="web", greeting="hello"):
+    return _template(
+        name, gotemplate=yaml.safe_dump_all(objects("{{ .instance.name }}", None, greeting))
+    )
+
+
+def load_balancer_template():
+    documents = objects("{{ .instance.name }}")
+    documents[1]["spec"]["type"] = "LoadBalancer"
+    output = {
+        "name": "address",
+        "from": {"apiVersion": "v1", "kind": "Service", "name": "{.instance.name}"},
+        "fields": [{"name": "ip", "jsonPath": "{.status.loadBalancer.ingress[*].ip}"}],
+    }
+    return _template("exposed", gotemplate=yaml.safe_dump_all(documents), outputs=[output])
+
+
+def large_template(count):
+    one = yaml.safe_dump(objects("c{{ $i }}")[0])
+    return _template(
+        f"large-{count}", gotemplate=f"{{{{ range $i := until {count} }}}}\n---\n{one}{{{{ end }}}}"
+    )
+
+
+def instance(namespace, name, of="web"):
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "TemplateInstance",
+        "metadata": {"namespace": namespace, "name": name},
+        "spec": {"templateRef": {"namespace": PLATFORM, "name": of}},
+    }
+
+
+def write_chart(folder: Path):
+    (folder / "templates").mkdir(parents=True)
+    (folder / "Chart.yaml").write_text("{apiVersion: v2, name: web, version: 1.0.0}")
+    (folder / "templates" / "web.yaml").write_text(
+        yaml.safe_dump_all(objects("{{ .Release.Name }}"))
+    )
+    return folder
+
+
+def _template(name, **spec):
+    spec |= {"sync": {"mode": "revert"}, "targetNamespaces": {"explicit": {}}}
+    metadata = {"namespace": PLATFORM, "name": name}
+    return {"apiVersion": API_VERSION, "kind": "Template", "metadata": metadata, "spec": spec}
