@@ -11,10 +11,10 @@ def hold_services(proxy):
     proxy.rule = lambda call: proxy.hold if call.is_write and "/services/" in call.path else None
 
 
-def begin_apply(cluster, proxy, namespace, activity):
+def begin_apply(cluster, proxy, namespace, activity, *extras):
     """The instance, once the write of its Service is held. Call `hold_services` first."""
     fillers = [config_map(f"{activity}-{index}") for index in range(SIZES[activity])]
-    objects = [*fillers, service(activity), secret(activity)]
+    objects = [*fillers, *extras, service(activity), secret(activity)]
     cluster.apply(template(activity, namespace, *objects))
     made = cluster.apply(instance(activity, namespace, activity))
     path = f"/api/v1/namespaces/{namespace}/services/{activity}"

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.durability.held_apply import PATIENCE, begin_apply, hold_services, rendered_objects
+from tests.support.manifests import GROUP, config_map
 from tests.support.temporal_view import workflow_id
 
 
@@ -38,7 +39,8 @@ def test_nothing_is_created_after_finalization(cluster, proxy, temporal, namespa
 def test_an_apply_that_outlives_its_instance_takes_its_objects_back(
     cluster, proxy, temporal, namespace
 ):
-    made = begin_apply(cluster, proxy, namespace, "regular")
+    keepsake = config_map("keepsake", annotations={f"{GROUP}/deletion-policy": "Orphan"})
+    made = begin_apply(cluster, proxy, namespace, "regular", keepsake)
     cluster.delete(made)
     cluster.patch(made, {"metadata": {"finalizers": None}})
     assert cluster.find(made) is None
@@ -47,7 +49,9 @@ def test_an_apply_that_outlives_its_instance_takes_its_objects_back(
     proxy.heal()
 
     wait_for_the_end(cluster, temporal, made)
-    assert rendered_objects(cluster, namespace) == []
+    (released,) = rendered_objects(cluster, namespace)
+    assert released["metadata"]["name"] == "keepsake"
+    assert "labels" not in released["metadata"]
 
 
 def signals(temporal, made, containing):
