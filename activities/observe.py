@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from activities.concurrency import each
 from activities.conditions import timestamp
 from activities.contracts import Observation, ObserveRequest, Watches
 from activities.desired import read_template, require_permitted
-from activities.failure import Failure, failing_as
+from activities.failure import Failure, failing_as, is_outage
 from activities.health import overall_health
 from activities.inventory import by_identity, entry_for
 from activities.lookup import list_in_bulk
 from activities.ownership import claimant, drop_upstream_finalizer, is_owned
 from activities.record import Gone, InstanceRecord
 from activities.report import Report
+from activities.runtime import outage_has_lasted
 from activities.sources import ClusterSources
 from activities.toolbox import Toolbox
 from crds.base import Json
@@ -23,7 +24,7 @@ from crds.instance import TemplateInstance, TemplateInstanceStatus
 from crds.names import group_of, split_tracked_gvk
 from crds.refs import ObjectRef
 from crds.template import OutputKind, Template
-from kube.errors import Forbidden, NotFound
+from kube.errors import KubeError, NotFound, Rejected
 from rendering.masking import Masker
 from rendering.outputs import OutputValues, evaluate_outputs, wanted_sources
 from rendering.parameters import Parameters, recorded_values, render_context, resolve_parameters
@@ -45,14 +46,18 @@ class Findings:
     def outputs_pending(self) -> bool:
         return self.outputs is not None and self.outputs.pending
 
-    def describe(self, report: Report, watches: Watches) -> None:
+    def describe(self, report: Report, watches: Watches, *, partial: bool = False) -> None:
+        """With `partial`, some objects could not be read, so no known output is dropped."""
         reason, message = self.health
         report.conditions.set(ConditionType.HEALTHY, reason == Reason.ALL_HEALTHY, reason, message)
         if self.template is None:  # The last outputs are the best that we have.
             return
-        values = (self.outputs.values if self.outputs else None) or None
-        if values != report.status.outputs:
-            report.status.outputs, report.status.outputs_observed_at = values, timestamp()
+        known = report.status.outputs or {}
+        values = self.outputs.values if self.outputs else {}
+        if partial:
+            values = {name: known.get(name, {}) | values.get(name, {}) for name in known | values}
+        if values != known:
+            report.status.outputs, report.status.outputs_observed_at = values or None, timestamp()
         if self.outputs is None:
             report.conditions.drop(ConditionType.OUTPUTS_RESOLVED)
             return
@@ -125,19 +130,19 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
     current = {ref: obj for ref, obj in found.items() if ref.identity not in orphans}
     findings = examine(template, record.instance, status, parameters, current)
 
+    if unseen := [ref for ref in unreadable if ref.identity not in orphans]:
+        message = f"{unseen[0]} can't be read: {unreadable[unseen[0]]}"
+        findings = replace(findings, health=(Reason.MISSING, message))
+
     def change(report: Report) -> None:
         report.inventory.record_uids(filter(None, current.values()))
         report.fight(request.fighting)
-        findings.describe(report, request.watches)
-        for ref, error in unreadable.items():
-            if ref.identity not in orphans:
-                message = f"{ref} can't be read: {error}"
-                report.conditions.set(ConditionType.HEALTHY, False, Reason.MISSING, message)
+        findings.describe(report, request.watches, partial=bool(unseen))
 
     await record.report(change)
     lost = any(obj is None or claimant(obj) != record.subject.uid for obj in current.values())
     return Observation(
-        outputs_pending=findings.outputs_pending or bool(unreadable),
+        outputs_pending=findings.outputs_pending or bool(unseen),
         pass_needed=lost and not frozen and not record.instance.spec.suspend,
         orphan_gone=any(obj is None for ref, obj in found.items() if ref.identity in orphans),
     )
@@ -168,22 +173,26 @@ async def _parameters_for_outputs(
 
 async def _read_owned(
     record: InstanceRecord, status: TemplateInstanceStatus
-) -> tuple[Objects, dict[ObjectRef, Forbidden]]:
+) -> tuple[Objects, dict[ObjectRef, KubeError]]:
     kube, entries = record.kube, by_identity(status)
     refs = [ObjectRef.of_entry(entry) for entry in entries.values()]
     listed = await list_in_bulk(kube, record.subject, refs)
-    unreadable: dict[ObjectRef, Forbidden] = {}
+    unreadable: dict[ObjectRef, KubeError] = {}
 
     async def read(ref: ObjectRef) -> Json | None:
         try:
             live = listed.get(ref.identity) or await kube.find(ref)
-            if live and is_owned(live, record.subject, entries[ref.identity].uid):
-                return await drop_upstream_finalizer(kube, live)
-        except Forbidden as error:
+        except KubeError as error:
+            if is_outage(error) and not outage_has_lasted():
+                raise
             unreadable[ref] = error
-        except NotFound:
-            pass
-        return None
+            return None
+        if live is None or not is_owned(live, record.subject, entries[ref.identity].uid):
+            return None
+        # If that is refused, the cleanup tries again and says why.
+        with suppress(Rejected, NotFound):
+            live = await drop_upstream_finalizer(kube, live)
+        return live
 
     objects = await each(refs, read)
     found = {ref: obj for ref, obj in zip(refs, objects, strict=True) if ref not in unreadable}

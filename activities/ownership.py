@@ -99,6 +99,16 @@ def owned_fields(live: Json, ignored: Sequence[str]) -> frozenset[FieldPath]:
     )
 
 
+def ignored_but_ours(live: Json, ignored: Sequence[str]) -> list[str]:
+    """The ignored paths under which we still manage a field."""
+    ours = owned_fields(live, ()) if ignored else ()
+    return [
+        text
+        for text in ignored
+        if any(_starts_with(path, pattern) for pattern in _patterns((text,)) for path in ours)
+    ]
+
+
 async def release(kube: Client, live: Json) -> None:
     """Leaves the object in place without a trace of us."""
     others = [
@@ -153,6 +163,5 @@ def _patterns(ignored: tuple[str, ...]) -> list[tuple[object, ...]]:
 def _starts_with(path: FieldPath, pattern: tuple[object, ...]) -> bool:
     """An index matches nothing, as managed fields name items by key. That only costs a pass."""
     return len(path) >= len(pattern) and all(
-        not key.startswith("f:") if step is ANY else key == f"f:{step}"
-        for key, step in zip(path, pattern, strict=False)
+        step is ANY or key == f"f:{step}" for key, step in zip(path, pattern, strict=False)
     )

@@ -15,6 +15,7 @@ from activities.ownership import (
     annotations_of,
     drop_upstream_finalizer,
     find_claimant,
+    ignored_but_ours,
     is_owned,
     is_terminating,
     labels_of,
@@ -201,7 +202,8 @@ class Plan:
         if change.live is None:
             body, preconditions = change.desired, {"resourceVersion": _ONLY_IF_MISSING}
         else:
-            body = keep_live_values(change.desired, change.live, self._ignored)
+            once_set = ignored_but_ours(change.live, self._ignored)
+            body = keep_live_values(change.desired, change.live, self._ignored, once_set)
             preconditions = {k: change.live["metadata"][k] for k in ("uid", "resourceVersion")}
         return body | {"metadata": body["metadata"] | preconditions}
 

@@ -1,5 +1,6 @@
 """The render step: reads the live instance, and says what this pass is to do. Writes no object."""
 
+import asyncio
 import secrets
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
@@ -20,6 +21,7 @@ from crds.refs import ObjectRef
 from crds.template import Template
 
 _OBJECTS_KEPT = 8000
+_SECONDS_KEPT = 10
 _STORED_OBJECT_LIMIT = 1536 * 1024  # etcd's default
 _ENTRY_OVERHEAD = 150  # Keys, UID and generation.
 _OUTPUTS_RESERVE = 300 * 1024
@@ -65,7 +67,7 @@ class Pass:
 
 
 class RenderCache:
-    """Hands a render to the apply step, if that runs on this worker. Keys reveal nothing."""
+    """Hands a render to the apply step, if that runs on this worker soon. Keys reveal nothing."""
 
     def __init__(self) -> None:
         self._passes: OrderedDict[str, tuple[Pass, int]] = OrderedDict()
@@ -77,6 +79,7 @@ class RenderCache:
         self._objects += size + 1
         while self._objects > _OBJECTS_KEPT:
             self.take(next(iter(self._passes)))
+        asyncio.get_running_loop().call_later(_SECONDS_KEPT, self.take, key)
         return key
 
     def take(self, key: str) -> Pass | None:

@@ -2,8 +2,12 @@
 
 import asyncio
 import random
+import traceback
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Protocol
+
+import structlog
 
 from crds.base import Json
 from kube.client import Client, Selection, metadata_only
@@ -12,6 +16,8 @@ from kube.errors import Expired, KindNotServed, KubeError, Unavailable, error_fr
 _WATCH_SECONDS = (240, 300)
 _RETRY_FIRST, _RETRY_OUTAGE_MAX, _RETRY_MAX = 0.2, 2.0, 15.0
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+log = structlog.get_logger()
 
 
 class Listener(Protocol):
@@ -97,7 +103,7 @@ class Watch:
                     break
                 for item in page["items"]:
                     uids.add(item["metadata"].get("uid", ""))
-                    self._listener.changed(_without_secrets(item))
+                    _tell(self._listener.changed, item)
         self._version = version
         self._unannounced = uids
 
@@ -137,9 +143,9 @@ class Watch:
             raise error_from_status(obj)
         self._version = obj["metadata"]["resourceVersion"]
         if event["type"] == "DELETED":
-            self._listener.removed(_without_secrets(obj))
+            _tell(self._listener.removed, obj)
         elif event["type"] != "BOOKMARK":
-            self._listener.changed(_without_secrets(obj))
+            _tell(self._listener.changed, obj)
 
     def _set_health(self, synced: bool, error: KubeError | None) -> None:
         changed = (synced, type(error)) != (self.synced, type(self.error))
@@ -148,7 +154,13 @@ class Watch:
             self._listener.health_changed()
 
 
-def _without_secrets(obj: Json) -> Json:
-    """On a Secret, kubectl's annotation holds the data."""
-    (obj["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
-    return obj
+def _tell(listen: Callable[[Json], None], obj: Json) -> None:
+    metadata = obj["metadata"]
+    # On a Secret, kubectl's annotation holds the data.
+    (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+    try:
+        listen(obj)
+    except Exception as error:  # One malformed object must not blind us to all others.
+        place = {key: metadata.get(key) for key in ("namespace", "name")}
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error("internal error", type=type(error).__name__, frames=frames, **place)

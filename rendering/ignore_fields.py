@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -53,21 +53,26 @@ def parse_path(text: str) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def keep_live_values(desired: Json, live: Json, paths: Sequence[str]) -> Json:
+def keep_live_values(
+    desired: Json, live: Json, paths: Sequence[str], once_set: Collection[str] = ()
+) -> Json:
     """A copy of `desired` in which each ignored field that it sets is as in `live`.
 
-    Where `live` lacks a list item altogether, the item is new, and is created whole.
+    Where `live` lacks a list item altogether, the item is new, and is created whole. The
+    paths in `once_set` are copied even if `desired` has dropped them, as omission would reset them.
     """
     result = copy.deepcopy(desired)
     for path in paths:
-        _keep(result, live, parse_path(path))
+        _keep(result, live, parse_path(path), path in once_set)
     if paths:
         _restore_protected(result, desired)
     return result
 
 
-def _keep(desired: Any, live: Any, steps: tuple[Step, ...]) -> None:
+def _keep(desired: Any, live: Any, steps: tuple[Step, ...], even_if_dropped: bool) -> None:
     step, rest = steps[0], steps[1:]
+    if even_if_dropped and isinstance(desired, dict) and _has_keys(live, steps):
+        desired.setdefault(step, {})
     if isinstance(step, str):
         places = _key(desired, live, step)
     elif isinstance(desired, list):
@@ -79,11 +84,19 @@ def _keep(desired: Any, live: Any, steps: tuple[Step, ...]) -> None:
         places = _keys(desired, live) if step is ANY else []
     for place, live_value in places:
         if rest:
-            _keep(desired[place], live_value, rest)
+            _keep(desired[place], live_value, rest, even_if_dropped)
         elif live_value is _ABSENT:
             del desired[place]
         else:
             desired[place] = copy.deepcopy(live_value)
+
+
+def _has_keys(live: Any, steps: tuple[Step, ...]) -> bool:
+    for step in steps:
+        if not isinstance(live, dict) or step not in live:
+            return False
+        live = live[step]
+    return True
 
 
 def _key(desired: Any, live: Any, key: str) -> list[tuple[Any, Any]]:

@@ -103,7 +103,7 @@ class KnownInstance:
             sources=_sources(obj),
             phase=sys.intern(status.get("phase", "")),
             reason=sys.intern(ready.get("reason", "")),
-            since=datetime.fromisoformat(since).timestamp(),
+            since=datetime.fromisoformat(since.upper()).timestamp(),
             health=sys.intern(conditions.get(ConditionType.HEALTHY, {}).get("reason", "")),
         )
 

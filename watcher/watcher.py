@@ -210,7 +210,9 @@ class Watcher:
         for subject, kind in wanted.items() ^ running.items():
             exists = subject.uid in self.instances.known or subject.uid in self._templates.known
             if exists == (subject in wanted) and subject.uid not in self.outbox:
-                self.outbox.post(Letter(kind, subject, Cause.CHANGE, "the sweep", Lane.BULK))
+                # A new workflow begins with a pass, and one that the list lagged behind needs none.
+                cause = Cause.STATUS if exists else Cause.CHANGE
+                self.outbox.post(Letter(kind, subject, cause, "the sweep", Lane.BULK))
 
     async def _deliver(self, letter: Letter, wait: bool) -> None:
         """Health is read only now, so that it is as fresh as can be."""

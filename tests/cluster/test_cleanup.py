@@ -218,6 +218,7 @@ def test_an_object_whose_definition_is_removed_counts_as_gone(team, cluster):
 def test_an_object_whose_definition_serves_no_version_does_not(team, cluster):
     definition = cluster.apply(widget_definition(team.namespace))
     app = team.run(widget(team.namespace), mode="off")
+    cluster.get(widget(team.namespace))
     cluster.patch(definition, [{"op": "add", "path": "/spec/versions/0/served", "value": False}])
     cluster.wait_gone(widget(team.namespace))
     cluster.delete(app)

@@ -154,6 +154,24 @@ def test_an_ignored_field_keeps_its_live_value(team, cluster, workflows):
     assert workflows.steps(app).count("render") == renders
 
 
+def test_an_ignored_field_that_the_template_drops_is_not_reset(team, cluster):
+    web = deployment("web", replicas=2)
+    app = team.run(web)
+    del web["spec"]["replicas"]
+    team.publish(web, ignore=["spec.replicas"])
+    cluster.wait_ready(app)
+    assert team.get("Deployment", "web")["spec"]["replicas"] == 2
+
+
+def test_a_malformed_status_stops_no_other_instance(team, cluster):
+    app = team.run(config_map("a"))
+    odd = [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01t00:00:00z"}]
+    cluster.patch_status(app, {"conditions": odd, "trackedGVKs": ["", "a/b/c/d", "/v1/ConfigMap"]})
+    edit(team, "edited")
+    team.wait_data("a", {"key": "value"})
+    team.remove(app)
+
+
 def test_a_terminating_object_is_unhealthy_and_comes_back(team, cluster, workflows):
     app = team.run(config_map("a"))
     first = set_finalizers(cluster, team.get("ConfigMap", "a"), HOLD)
