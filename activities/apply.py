@@ -124,18 +124,21 @@ async def _report_applied(
                 desired.template,
                 record.instance,
                 report.status,
-                None if frozen else desired.parameters,
+                None if frozen else desired.inputs.parameters,
                 {each.ref: each.live for each in plan.changes},
             )
         ]
         findings[0].describe(report, request.watches)
 
     await record.report(change, reads_spec=True)
-    denied = any(each.fallback_reason == "AccessDenied" for each in desired.parameters.status)
+    denied = any(
+        each.fallback_reason == "AccessDenied" for each in desired.inputs.parameters.status
+    )
     return Outcome(
         Verdict.APPLIED,
         size=len(plan.changes),
-        repaired=any(change.written for change in plan.changes),
+        written=next((str(change.ref) for change in plan.changes if change.written), ""),
+        sourced=desired.inputs.digest,
         recheck=denied or any(change.live is None for change in plan.changes),
         outputs_pending=findings[0].outputs_pending,
         freezes=desired.template.spec.sync.mode == "off",

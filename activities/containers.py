@@ -5,10 +5,16 @@ from enum import Enum, auto
 
 from activities.concurrency import each
 from activities.ordering import defined_kind
-from activities.ownership import asks_to_be_kept, claimant, find_claimant, is_terminating
+from activities.ownership import (
+    annotations_of,
+    asks_to_be_kept,
+    claimant,
+    find_claimant,
+    is_terminating,
+)
 from activities.record import InstanceRecord
 from crds.base import Json
-from crds.names import split_tracked_gvk
+from crds.names import INSTANCE_REF_ANNOTATION, split_tracked_gvk
 from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.client import Selection
 from kube.errors import Forbidden
@@ -21,13 +27,16 @@ class Contents(Enum):
     PRECIOUS = auto()
     """Something in it must stay: the container is released."""
     LEAVING = auto()
-    """Another instance is disposing of objects in it, and may yet release one."""
+    """Something in it has yet to be disposed of, and may still be released."""
 
 
 async def contents_of(
-    record: InstanceRecord, container: Json, doomed: Collection[Identity]
+    record: InstanceRecord,
+    container: Json,
+    doomed: Collection[Identity],
+    stuck: Collection[Identity] = (),
 ) -> Contents:
-    """`doomed` is what this cleanup disposes of. Raises if it can't look."""
+    """`doomed` is what this cleanup disposes of, `stuck` what it could not. Raises if blind."""
     ref = ObjectRef.of(container)
     if not record.deleting and ref == ObjectRef(
         "v1", "Namespace", "", record.template_ref.namespace
@@ -39,11 +48,12 @@ async def contents_of(
         held = ObjectRef.of(obj)
         if is_terminating(obj):
             continue
-        if asks_to_be_kept(obj) and not obj["metadata"].get("ownerReferences"):
+        uid = claimant(obj)
+        if asks_to_be_kept(obj) and (uid or not _inherits_annotations(obj)):
             return Contents.PRECIOUS
         if held.identity in doomed:
+            verdict = Contents.LEAVING if held.identity in stuck else verdict
             continue
-        uid = claimant(obj)
         if uid and uid not in owners:
             owners[uid] = await find_claimant(record.kube, obj)
         owner = owners.get(uid or "")
@@ -52,6 +62,11 @@ async def contents_of(
         elif owner or held.group_kind == INSTANCE:
             return Contents.PRECIOUS
     return verdict
+
+
+def _inherits_annotations(obj: Json) -> bool:
+    """As a ReplicaSet does. A released object has lost our annotation."""
+    return "ownerReferences" in obj["metadata"] and INSTANCE_REF_ANNOTATION in annotations_of(obj)
 
 
 async def _list_contents(record: InstanceRecord, container: Json) -> list[Json]:

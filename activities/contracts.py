@@ -63,7 +63,8 @@ class Verdict(StrEnum):
 class PassRequest:
     subject: Subject
     watches: Watches = Watches()
-    fighting: bool = False
+    contested: str = ""
+    """The object of a drift fight."""
     render_key: str = ""
     """For apply: where the worker that rendered keeps the objects."""
 
@@ -82,8 +83,10 @@ class Outcome:
     message: str = ""
     lasting: bool = False
     """The failure should end only with a change that the watcher sees."""
-    repaired: bool = False
-    """An object was written."""
+    written: str = ""
+    """The first object that was written."""
+    sourced: str = ""
+    """A digest of what `valueFrom` gave, if there is any."""
     recheck: bool = False
     """The result rests on something that no watch reports, such as denied access."""
     outputs_pending: bool = False
@@ -97,12 +100,15 @@ class Outcome:
 class ObserveRequest:
     subject: Subject
     watches: Watches = Watches()
-    fighting: bool = False
+    contested: str = ""
     orphans: tuple[ObjectRef, ...] = ()
+    sourced: str = ""
+    """The last pass's digest, if the sources are to be read again."""
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
+    sources_changed: bool = False
     outputs_pending: bool = False
     pass_needed: bool = False
     """An object is gone or has lost its labels, or the instance itself is going."""

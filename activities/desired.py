@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from activities.failure import Failure, failing_as
 from activities.ownership import labels_of
-from activities.sources import ClusterSources
+from activities.sources import Inputs, read_inputs
 from activities.toolbox import Toolbox
 from crds.base import Json
 from crds.conditions import Reason
@@ -17,20 +17,18 @@ from kube.client import Client
 from rendering.ignore_fields import parse_path
 from rendering.masking import Masker
 from rendering.objects import prepare_objects, scopes_defined_by, secret_values
-from rendering.parameters import Parameters, resolve_parameters
+from rendering.parameters import Parameters
 from rendering.renderer import HelmEnvironment
 from rendering.selectors import namespace_permitted
 
 _API_LIST_MAX_AGE = 2.0
-_NAMESPACES_RECORDED = 100
 
 
 @dataclass(frozen=True)
 class Desired:
     template: Template
-    parameters: Parameters
+    inputs: Inputs
     recorded_parameters: list[ResolvedParameter]
-    matched_namespaces: list[str]
     objects: list[Json]
     masker: Masker
 
@@ -67,9 +65,8 @@ async def require_permitted(kube: Client, template: Template, namespace: str) ->
 
 async def desired_state(tools: Toolbox, template: Template, instance: TemplateInstance) -> Desired:
     """Raises Failure."""
-    sources = ClusterSources(tools, instance)
-    with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, "can't read a parameter's source"):
-        parameters = await resolve_parameters(template.spec, instance, sources)
+    inputs = await read_inputs(tools, template, instance)
+    parameters = inputs.parameters
     with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
         _require_valid_ignore_fields(template)
         objects = await tools.renderer.render(
@@ -90,9 +87,8 @@ async def desired_state(tools: Toolbox, template: Template, instance: TemplateIn
         raise Failure(failure.reason, mask(failure.message)) from None
     if not tools.trusts(template.metadata.namespace):
         _require_own_namespace(objects, instance.metadata.namespace)
-    matched = sorted(sources.matched_namespaces)[:_NAMESPACES_RECORDED]
     masker = Masker([*parameters.secrets, *secret_values(objects)])
-    return Desired(template, parameters, _recordable(parameters, objects), matched, objects, masker)
+    return Desired(template, inputs, _recordable(parameters, objects), objects, masker)
 
 
 async def helm_environment(kube: Client, template: Template) -> HelmEnvironment | None:

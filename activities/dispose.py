@@ -83,7 +83,7 @@ class Disposal:
         if ref.group_kind in CONTAINERS:
             contents = await self._contents(live)
             if contents == Contents.LEAVING:
-                return Leftover(ref, "it waits for other instances to clean up inside it")
+                return Leftover(ref, "it waits for the cleanup of what it holds")
             if contents == Contents.PRECIOUS:
                 await release(self._kube, live)
                 return None
@@ -95,7 +95,8 @@ class Disposal:
         """Child instances go first: until they have, their own children look alive."""
         if any(leftover.ref.group_kind == INSTANCE for leftover in self._leftovers):
             return Contents.LEAVING
-        return await contents_of(self._record, container, self._doomed)
+        stuck = {leftover.ref.identity for leftover in self._leftovers}
+        return await contents_of(self._record, container, self._doomed, stuck)
 
     def _waits_for_us(self, ref: ObjectRef, live: Json) -> bool:
         instance = self._record.raw

@@ -6,6 +6,7 @@ Messages quote counts and reasons only. A controller's free text could hold a se
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from activities.fields import at
 from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import CRD, INSTANCE, ObjectRef
@@ -26,10 +27,10 @@ def overall_health(objects: Mapping[ObjectRef, Json | None]) -> tuple[Reason, st
 
 def trouble_of(ref: ObjectRef, obj: Json | None) -> Trouble:
     if obj is None:
-        return Reason.MISSING, "does not exist"
+        return Reason.MISSING, "is gone, or no longer this instance's"
     if "deletionTimestamp" in obj["metadata"]:
         return Reason.PROGRESSING, "is terminating"
-    observed = _at(obj, "status", "observedGeneration")
+    observed = at(obj, "status", "observedGeneration")
     if isinstance(observed, int) and observed != obj["metadata"].get("generation", observed):
         return Reason.PROGRESSING, "has a change that its controller has not seen yet"
     if _condition(obj, "Stalled") == "True":
@@ -57,21 +58,21 @@ def _deployment(obj: Json) -> Trouble:
 
 
 def _stateful_set(obj: Json) -> Trouble:
-    if _at(obj, "spec", "updateStrategy", "type") == "OnDelete":
+    if at(obj, "spec", "updateStrategy", "type") == "OnDelete":
         return None
     if trouble := _short_of(obj, _replicas(obj), "replicas", "readyReplicas"):
         return trouble
-    partition = _at(obj, "spec", "updateStrategy", "rollingUpdate", "partition") or 0
-    if (_at(obj, "status", "updatedReplicas") or 0) < _replicas(obj) - partition:
+    partition = at(obj, "spec", "updateStrategy", "rollingUpdate", "partition") or 0
+    if (at(obj, "status", "updatedReplicas") or 0) < _replicas(obj) - partition:
         return Reason.PROGRESSING, "is rolling out"
     return None
 
 
 def _daemon_set(obj: Json) -> Trouble:
-    if _at(obj, "status", "observedGeneration") is None:
+    if at(obj, "status", "observedGeneration") is None:
         return Reason.PROGRESSING, "has not been seen by its controller yet"
     counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady")
-    return _short_of(obj, _at(obj, "status", "desiredNumberScheduled") or 0, *counts)
+    return _short_of(obj, at(obj, "status", "desiredNumberScheduled") or 0, *counts)
 
 
 def _replica_set(obj: Json) -> Trouble:
@@ -81,13 +82,13 @@ def _replica_set(obj: Json) -> Trouble:
 
 
 def _pod(obj: Json) -> Trouble:
-    phase = _at(obj, "status", "phase")
+    phase = at(obj, "status", "phase")
     if phase == "Succeeded" or _condition(obj, "Ready") == "True":
         return None
     if phase == "Failed":
         return Reason.DEGRADED, "has failed"
-    for container in _at(obj, "status", "containerStatuses") or []:
-        if _at(container, "state", "waiting", "reason") == "CrashLoopBackOff":
+    for container in at(obj, "status", "containerStatuses") or []:
+        if at(container, "state", "waiting", "reason") == "CrashLoopBackOff":
             return Reason.DEGRADED, "has a container in CrashLoopBackOff"
     if _condition(obj, "PodScheduled", "reason") == "Unschedulable":
         return Reason.DEGRADED, "can't be scheduled"
@@ -97,13 +98,13 @@ def _pod(obj: Json) -> Trouble:
 def _job(obj: Json) -> Trouble:
     if _condition(obj, "Failed") == "True":
         return Reason.DEGRADED, "has failed"
-    if _condition(obj, "Complete") == "True" or _at(obj, "status", "startTime"):
+    if _condition(obj, "Complete") == "True" or at(obj, "status", "startTime"):
         return None
     return Reason.PROGRESSING, "has not started"
 
 
 def _volume_claim(obj: Json) -> Trouble:
-    return None if _at(obj, "status", "phase") == "Bound" else (Reason.PROGRESSING, "is not bound")
+    return None if at(obj, "status", "phase") == "Bound" else (Reason.PROGRESSING, "is not bound")
 
 
 def _definition(obj: Json) -> Trouble:
@@ -134,27 +135,20 @@ _BY_KIND: dict[tuple[str, str], Callable[[Json], Trouble]] = {
 
 
 def _replicas(obj: Json) -> int:
-    replicas = _at(obj, "spec", "replicas")
+    replicas = at(obj, "spec", "replicas")
     return replicas if isinstance(replicas, int) else 1
 
 
 def _short_of(obj: Json, wanted: int, *counts: str) -> Trouble:
     for count in counts:
-        if (actual := _at(obj, "status", count) or 0) != wanted:
+        if (actual := at(obj, "status", count) or 0) != wanted:
             return Reason.PROGRESSING, f"has {count} {actual} of {wanted}"
     return None
 
 
 def _condition(obj: Json, type_: str, field: str = "status") -> Any:
-    conditions = _at(obj, "status", "conditions")
+    conditions = at(obj, "status", "conditions")
     for condition in conditions if isinstance(conditions, list) else []:
-        if _at(condition, "type") == type_:
+        if at(condition, "type") == type_:
             return condition.get(field)
     return None
-
-
-def _at(value: Any, *path: str) -> Any:
-    """A custom resource's status may have any shape."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -8,26 +8,26 @@ from activities.concurrency import each
 from activities.conditions import timestamp
 from activities.contracts import Observation, ObserveRequest, Watches
 from activities.desired import read_template, require_permitted
-from activities.failure import Failure, failing_as, is_outage
+from activities.failure import Failure, is_outage
 from activities.health import overall_health
-from activities.inventory import by_identity, entry_for
+from activities.inventory import Inventory, by_identity, entry_for
 from activities.lookup import list_in_bulk
 from activities.ownership import claimant, drop_upstream_finalizer, is_owned
 from activities.record import Gone, InstanceRecord
 from activities.report import Report
 from activities.runtime import outage_has_lasted
-from activities.sources import ClusterSources
+from activities.sources import Inputs, read_inputs
 from activities.toolbox import Toolbox
 from crds.base import Json
-from crds.conditions import ConditionType, Reason
+from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import TemplateInstance, TemplateInstanceStatus
 from crds.names import group_of, split_tracked_gvk
-from crds.refs import ObjectRef
+from crds.refs import Identity, ObjectRef
 from crds.template import OutputKind, Template
 from kube.errors import KubeError, NotFound, Rejected
 from rendering.masking import Masker
 from rendering.outputs import OutputValues, evaluate_outputs, wanted_sources
-from rendering.parameters import Parameters, recorded_values, render_context, resolve_parameters
+from rendering.parameters import Parameters, recorded_values, render_context
 
 _PROBLEMS_NAMED = 5
 
@@ -124,28 +124,46 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
         return Observation()
     template = await _usable_template(record)
     frozen = bool(template and template.spec.sync.mode == "off" and status.first_applied_at)
-    parameters = None if frozen else await _parameters_for_outputs(tools, record, template)
-    found, unreadable = await _read_owned(record, status)
-    orphans = {orphan.identity for orphan in request.orphans}
-    current = {ref: obj for ref, obj in found.items() if ref.identity not in orphans}
-    findings = examine(template, record.instance, status, parameters, current)
+    inputs = None
+    if template and not frozen and (request.sourced or _outputs_read_parameters(template)):
+        inputs = await _current_inputs(tools, record, template)
+    if request.sourced and not (inputs and inputs.digest == request.sourced):
+        return Observation(sources_changed=True)
 
+    found, unreadable = await _read_owned(record, status)
+    orphans = {orphan.identity for orphan in request.orphans} | _blocked_orphans(status)
+    current = {ref: obj for ref, obj in found.items() if ref.identity not in orphans}
+    gone = {ref.identity for ref, obj in found.items() if obj is None} & orphans
+    findings = examine(
+        template, record.instance, status, inputs.parameters if inputs else None, current
+    )
     if unseen := [ref for ref in unreadable if ref.identity not in orphans]:
         message = f"{unseen[0]} can't be read: {unreadable[unseen[0]]}"
         findings = replace(findings, health=(Reason.MISSING, message))
 
     def change(report: Report) -> None:
         report.inventory.record_uids(filter(None, current.values()))
-        report.fight(request.fighting)
+        report.fight(request.contested)
         findings.describe(report, request.watches, partial=bool(unseen))
+        if gone and not request.orphans:  # No cleanup runs, as while suspended.
+            report.inventory.settle(gone, {})
+            report.conclude()
 
     await record.report(change)
     lost = any(obj is None or claimant(obj) != record.subject.uid for obj in current.values())
     return Observation(
         outputs_pending=findings.outputs_pending or bool(unseen),
         pass_needed=lost and not frozen and not record.instance.spec.suspend,
-        orphan_gone=any(obj is None for ref, obj in found.items() if ref.identity in orphans),
+        orphan_gone=bool(gone and request.orphans),
     )
+
+
+def _blocked_orphans(status: TemplateInstanceStatus) -> set[Identity]:
+    """After a failed apply, a failed entry may be a wanted object instead."""
+    applied = find_condition(status.conditions, ConditionType.APPLIED)
+    if applied is None or applied.status != "True":
+        return set()
+    return {ObjectRef.of_entry(entry).identity for entry in Inventory(status).failed()}
 
 
 async def _usable_template(record: InstanceRecord) -> Template | None:
@@ -156,15 +174,15 @@ async def _usable_template(record: InstanceRecord) -> Template | None:
     return None
 
 
-async def _parameters_for_outputs(
-    tools: Toolbox, record: InstanceRecord, template: Template | None
-) -> Parameters | None:
-    if template is None or "parameters" not in "".join(map(str, _sources(template))):
-        return None
+def _outputs_read_parameters(template: Template) -> bool:
+    return any("parameters" in str(source.to_json()) for source in _sources(template))
+
+
+async def _current_inputs(
+    tools: Toolbox, record: InstanceRecord, template: Template
+) -> Inputs | None:
     try:
-        with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, "can't read a parameter's source"):
-            sources = ClusterSources(tools, record.instance)
-            return await resolve_parameters(template.spec, record.instance, sources)
+        return await read_inputs(tools, template, record.instance)
     except Failure as failure:
         if failure.outage:
             raise

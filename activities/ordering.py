@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import TypeVar
 
+from activities.fields import at
 from crds.base import Json
 from crds.refs import CRD, NAMESPACE, Identity, ObjectRef
 
@@ -64,6 +65,5 @@ def needs(obj: Json, definitions: dict[tuple[str, str], Identity]) -> list[Ident
 
 def _text(value: object, *path: str) -> str:
     """The object is not validated yet, so any part of it may have any type."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+    value = at(value, *path)
     return value if isinstance(value, str) else ""

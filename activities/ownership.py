@@ -111,17 +111,18 @@ def ignored_but_ours(live: Json, ignored: Sequence[str]) -> list[str]:
 
 async def release(kube: Client, live: Json) -> None:
     """Leaves the object in place without a trace of us."""
-    others = [
-        entry
-        for entry in live["metadata"].get("managedFields") or []
-        if entry.get("manager") != FIELD_MANAGER
-    ]
-    patch = {
+    marks = {
         "labels": dict.fromkeys(OWNERSHIP_LABELS),
         "annotations": {INSTANCE_REF_ANNOTATION: None},
-        "managedFields": others or [{}],  # The API server ignores an empty list here.
     }
-    await kube.merge_metadata(live, patch)
+    await kube.merge_metadata(live, marks | without_manager(live, FIELD_MANAGER))
+
+
+def without_manager(live: Json, manager: str) -> Json:
+    """A metadata patch."""
+    entries = live["metadata"].get("managedFields") or []
+    others = [entry for entry in entries if entry.get("manager") != manager]
+    return {"managedFields": others or [{}]}  # The API server ignores an empty list here.
 
 
 async def drop_upstream_finalizer(kube: Client, live: Json) -> Json:

@@ -1,6 +1,7 @@
 """Validates a render against the live cluster, object by object, and carries the result out."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -22,14 +23,15 @@ from activities.ownership import (
     owned_fields,
 )
 from activities.record import CONFLICT_ATTEMPTS
+from activities.reset import reset, reset_patch
 from activities.toolbox import Toolbox
 from crds import names
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstanceStatus
-from crds.refs import CRD, ObjectRef
-from kube.errors import Conflict, NamespaceTerminating, NotFound, Rejected
-from rendering.ignore_fields import keep_live_values
+from crds.refs import CRD, SECRET, ObjectRef
+from kube.errors import Conflict, Invalid, NamespaceTerminating, NotFound, Rejected
+from rendering.ignore_fields import keep_live_values, paths_in_secrets
 from rendering.masking import Masker
 from rendering.objects import secret_values
 
@@ -61,6 +63,8 @@ class Change:
     live: Json | None = None
     predicted: Json | None = None
     """What the dry run of an update gave."""
+    invalid_fields: Sequence[str] = ()
+    """Where someone's edit has to be reset before the update."""
     created: bool = False
     written: bool = False
     failure: Failure | None = None
@@ -144,16 +148,31 @@ class Plan:
     async def _dry_run(self, change: Change) -> None:
         action = await self._decide(change)
         if action in (Action.CREATE, Action.UPDATE):
-            predicted = await self._kube.apply(self._body(change), dry_run=True)
-            if change.live and self._same(change.live, predicted):
+            predicted = await self._predict(change)
+            if change.live and self._same(change, change.live, predicted):
                 action = Action.NONE
             elif change.live:
                 change.predicted = predicted
         change.action = action
 
+    async def _predict(self, change: Change) -> Json:
+        body = self._body(change)
+        try:
+            return await self._kube.apply(body, dry_run=True)
+        except Invalid as invalid:
+            if change.live and (patch := reset_patch(body, change.live, invalid.fields)):
+                with suppress(Rejected):
+                    predicted = await self._kube.merge(change.ref, patch, dry_run=True)
+                    change.invalid_fields = invalid.fields
+                    return predicted
+            raise
+
     async def _write(self, change: Change) -> None:
         before = change.live
         action = Action.NONE if change.action == Action.NONE else await self._decide(change)
+        if action == Action.UPDATE and before and change.invalid_fields:
+            patch = reset_patch(self._body(change), before, change.invalid_fields)
+            change.live = await reset(self._kube, patch) if patch else before
         if action in (Action.CREATE, Action.UPDATE):
             change.live = await self._kube.apply(self._body(change))
         elif action == Action.STAMP and before:
@@ -202,16 +221,21 @@ class Plan:
         if change.live is None:
             body, preconditions = change.desired, {"resourceVersion": _ONLY_IF_MISSING}
         else:
-            once_set = ignored_but_ours(change.live, self._ignored)
-            body = keep_live_values(change.desired, change.live, self._ignored, once_set)
+            ignored = self._ignored_in(change)
+            once_set = ignored_but_ours(change.live, ignored)
+            body = keep_live_values(change.desired, change.live, ignored, once_set)
             preconditions = {k: change.live["metadata"][k] for k in ("uid", "resourceVersion")}
         return body | {"metadata": body["metadata"] | preconditions}
 
-    def _same(self, live: Json, predicted: Json) -> bool:
+    def _same(self, change: Change, live: Json, predicted: Json) -> bool:
         """A field with the right value must be ours too, or its next edit would go unseen."""
-        return content_of(live) == content_of(predicted) and owned_fields(
-            live, self._ignored
-        ) == owned_fields(predicted, self._ignored)
+        if change.invalid_fields or content_of(live) != content_of(predicted):
+            return False
+        ignored = self._ignored_in(change)
+        return owned_fields(live, ignored) == owned_fields(predicted, ignored)
+
+    def _ignored_in(self, change: Change) -> list[str]:
+        return paths_in_secrets(self._ignored) if change.ref.group_kind == SECRET else self._ignored
 
     def _mask(self, change: Change, text: str) -> str:
         """The API server may quote the live Secret as well as ours."""
@@ -241,12 +265,16 @@ def _changes(objects: list[Json]) -> list[Change]:
 
 def _missing_stamp(desired: Json, live: Json) -> Json:
     """The metadata patch that makes `live` ours. Empty if it already is."""
-    wanted, annotations = labels_of(desired), annotations_of(desired)
-    stamp = {
-        "labels": {key: wanted[key] for key in names.OWNERSHIP_LABELS},
-        "annotations": {
-            key: annotations[key] for key in _STAMPED_ANNOTATIONS if key in annotations
-        },
+    labels = {key: labels_of(desired)[key] for key in names.OWNERSHIP_LABELS}
+    ours = owned_fields(live, ())
+    annotations = {
+        key: annotations_of(desired).get(key)
+        for key in _STAMPED_ANNOTATIONS
+        if key in annotations_of(desired) or ("f:metadata", "f:annotations", f"f:{key}") in ours
     }
-    present = {"labels": labels_of(live), "annotations": annotations_of(live)}
-    return {} if all(stamp[part].items() <= present[part].items() for part in stamp) else stamp
+    if (
+        labels.items() <= labels_of(live).items()
+        and annotations.items() <= annotations_of(live).items()
+    ):
+        return {}
+    return {"labels": labels, "annotations": annotations}

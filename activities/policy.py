@@ -8,7 +8,7 @@ from activities.contracts import Subject
 from crds import names
 from crds.base import Json
 from crds.refs import ObjectRef
-from rendering.ignore_fields import ANY, parse_path
+from rendering.ignore_fields import ANY, parse_path, paths_in_secrets
 
 POLICY_API_VERSION = "admissionregistration.k8s.io/v1"
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -69,7 +69,7 @@ def _object(ref: ObjectRef, template: Subject, spec: Json) -> Json:
 
 
 def _exempt(operator: str) -> str:
-    users = _literal([operator, "system:kube-controller-manager"])
+    users = _literal([operator, "system:kube-controller-manager", "system:kube-scheduler"])
     return (
         f"request.userInfo.username in {users}"
         " || (has(request.userInfo.groups)"
@@ -88,7 +88,9 @@ def _managed_by_us(obj: str) -> str:
 
 
 def _validations(template: Subject, ignore_fields: Sequence[str]) -> list[Json]:
-    free = [*_ALWAYS_FREE, *map(parse_path, ignore_fields)]
+    unchanged = _unchanged(ignore_fields)
+    if (in_secrets := paths_in_secrets(ignore_fields)) != list(ignore_fields):
+        unchanged = f"(request.kind.kind == 'Secret' ? {_unchanged(in_secrets)} : {unchanged})"
     keeps_labels = (
         f"{_literal(list(names.OWNERSHIP_LABELS))}.all(key,"
         " object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])"
@@ -101,7 +103,7 @@ def _validations(template: Subject, ignore_fields: Sequence[str]) -> list[Json]:
             f"{locked}: its ownership labels and field manager must stay",
         ),
         (
-            f"request.operation != 'UPDATE' || {_same('object', 'oldObject', free, 0)}",
+            f"request.operation != 'UPDATE' || {unchanged}",
             f"{locked}: change the Template or instance, or list the field in sync.ignoreFields",
         ),
     ]
@@ -109,6 +111,10 @@ def _validations(template: Subject, ignore_fields: Sequence[str]) -> list[Json]:
         {"expression": f"variables.exempt || {check}", "message": message, "reason": "Forbidden"}
         for check, message in checks
     ]
+
+
+def _unchanged(ignore_fields: Sequence[str]) -> str:
+    return _same("object", "oldObject", [*_ALWAYS_FREE, *map(parse_path, ignore_fields)], 0)
 
 
 def _refuse_probe(probe: str) -> Json:

@@ -44,7 +44,7 @@ class Pass:
         if self.template is None:
             return
         held = self.hold_reason(report.status.first_applied_at)
-        report.sync(held or (Reason.DRIFT_FIGHT if request.fighting else Reason.SYNC_ACTIVE))
+        report.sync(held or Reason.SYNC_ACTIVE, request.contested)
 
     @property
     def revision(self) -> Revision | None:
@@ -56,7 +56,7 @@ class Pass:
     def describe_parameters(self, report: Report) -> None:
         if self.desired:
             report.status.resolved_parameters = self.desired.recorded_parameters or None
-            report.status.matched_namespaces = self.desired.matched_namespaces or None
+            report.status.matched_namespaces = self.desired.inputs.matched_namespaces or None
 
     def hold_reason(self, first_applied_at: str | None) -> Reason | None:
         if self.record.raw["spec"].get("suspend"):
@@ -180,7 +180,11 @@ def _require_room_in_status(record: InstanceRecord, desired: Desired) -> None:
     refs = {ObjectRef.of_entry(entry) for entry in record.status.rendered_resources or []}
     refs.update(map(ObjectRef.of, desired.objects))
     size = (
-        len(orjson.dumps(record.raw | {"status": [p.to_json() for p in desired.parameters.status]}))
+        len(
+            orjson.dumps(
+                record.raw | {"status": [p.to_json() for p in desired.recorded_parameters]}
+            )
+        )
         + sum(len(f"{ref.api_version}{ref}") + _ENTRY_OVERHEAD for ref in refs)
         + _STATUS_RESERVE
         + (_OUTPUTS_RESERVE if desired.template.spec.outputs else 0)

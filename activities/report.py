@@ -41,7 +41,7 @@ _SYNC_MESSAGES = {
     Reason.FROZEN: "Applied once, as sync.mode is off. Set revert or strict to apply changes.",
     Reason.SUSPENDED: "Nothing is applied or pruned until spec.suspend is false.",
     Reason.DRIFT_FIGHT: (
-        "Something keeps changing rendered objects, so repairs are slowed down. Find its field"
+        "Something keeps changing {contested}, so repairs are slowed down. Find its field"
         " manager with kubectl get --show-managed-fields; stop it, or use sync.ignoreFields."
     ),
 }
@@ -87,14 +87,16 @@ class Report:
             self._forget_failures([Type.APPLIED])
             self.inventory.clear_failures()
 
-    def sync(self, reason: Reason) -> None:
-        holds = reason == Reason.SYNC_ACTIVE
-        self.conditions.set(Type.SYNCED, holds, reason, _SYNC_MESSAGES[reason])
+    def sync(self, reason: Reason, contested: str) -> None:
+        if reason == Reason.SYNC_ACTIVE and contested:
+            reason = Reason.DRIFT_FIGHT
+        message = _SYNC_MESSAGES[reason].format(contested=contested)
+        self.conditions.set(Type.SYNCED, reason == Reason.SYNC_ACTIVE, reason, message)
 
-    def fight(self, fighting: bool) -> None:
+    def fight(self, contested: str) -> None:
         synced = self.conditions.get(Type.SYNCED)
         if synced and synced.reason in (Reason.SYNC_ACTIVE, Reason.DRIFT_FIGHT):
-            self.sync(Reason.DRIFT_FIGHT if fighting else Reason.SYNC_ACTIVE)
+            self.sync(Reason.SYNC_ACTIVE, contested)
 
     def source_watches(self, state: WatchState | None) -> None:
         if state is None:

@@ -59,6 +59,12 @@ def as_activity(
                 return answer
             except ApplicationError:
                 raise
+            except asyncio.CancelledError:
+                details = activity.cancellation_details()
+                if details is None or details.cancel_requested:
+                    raise
+                # Its workflow was terminated or lost, which the SDK would log as a crash.
+                raise expected_failure("Abandoned", "the step was called off") from None
             except (Failure, KubeError, TimeoutError) as error:
                 message = str(error) or "it ran out of time"
                 log.info("step will be retried", error=message)

@@ -1,18 +1,54 @@
 """Reads `valueFrom` sources with no more rights than the instance's author has."""
 
+import hashlib
+import json
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 
-from activities.failure import Failure
+from activities.failure import Failure, failing_as
 from activities.toolbox import Toolbox
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstance
 from crds.refs import ObjectRef
+from crds.template import Template
 from kube.client import Client, Selection
 from kube.discovery import is_path_segment
 from kube.errors import Forbidden, ImpersonationForbidden, KindNotServed, NotFound
+from rendering.parameters import Parameters, resolve_parameters
 from rendering.sources import SourceDenied, SourceMissing
+
+_NAMESPACES_RECORDED = 100
+# A plain hash in Temporal's history would let a reader test guesses at a Secret.
+_DIGEST_KEY = secrets.token_bytes(16)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    parameters: Parameters
+    matched_namespaces: list[str]
+
+    @cached_property
+    def digest(self) -> str:
+        """Empty without `valueFrom`. Comparable within one process only."""
+        if not any(each.value_from for each in self.parameters.status):
+            return ""
+        recorded = [each.to_json() for each in self.parameters.status]
+        text = json.dumps(
+            [self.parameters.values, recorded, self.matched_namespaces], sort_keys=True
+        )
+        return hashlib.blake2b(text.encode(), key=_DIGEST_KEY, digest_size=12).hexdigest()
+
+
+async def read_inputs(tools: Toolbox, template: Template, instance: TemplateInstance) -> Inputs:
+    """Raises Failure."""
+    sources = ClusterSources(tools, instance)
+    with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, "can't read a parameter's source"):
+        parameters = await resolve_parameters(template.spec, instance, sources)
+    return Inputs(parameters, sorted(sources.matched_namespaces)[:_NAMESPACES_RECORDED])
 
 
 class ClusterSources:
@@ -56,7 +92,8 @@ class ClusterSources:
         if namespace != self._home and not self._account and not self._tools.trusts(self._home):
             raise SourceDenied(
                 f"an instance outside the trusted namespaces reads only in its own, {self._home};"
-                " set spec.serviceAccountRef to an account that may read the source"
+                " set spec.serviceAccountRef to an account that may read the source, or extend"
+                " --trusted-namespaces"
             )
 
     async def _client(self) -> Client:

@@ -22,6 +22,7 @@ def definitions() -> list[Json]:
                 _column("Phase", ".status.phase"),
                 _column("Sync", ".spec.sync.mode"),
                 _column("Reason", _condition("Valid", "reason")),
+                _column("Deleting", _condition("Deleting", "reason"), priority=1),
                 _column("Message", _condition("Valid", "message"), priority=1),
             ],
         ),

@@ -43,6 +43,14 @@ class Rejected(KubeError):
     """Validation or admission refused the request."""
 
 
+class Invalid(Rejected):
+    """The object breaks the rules of its kind."""
+
+    def __init__(self, message: str, fields: list[str]) -> None:
+        super().__init__(message)
+        self.fields = fields
+
+
 class Forbidden(Rejected):
     """RBAC, or admission that answers 403, refused the request."""
 
@@ -83,6 +91,8 @@ def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError
         return NotFound(message) if details.get("name") else KindNotServed(message)
     if any(cause.get("reason") == "NamespaceTerminating" for cause in details.get("causes") or []):
         return NamespaceTerminating(message)
+    if code == 422:
+        return Invalid(message, [cause.get("field", "") for cause in details.get("causes") or []])
     if code == 403:
         return _forbidden(message, impersonating)
     if code in _BY_CODE:

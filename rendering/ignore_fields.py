@@ -26,6 +26,8 @@ _PROTECTED = (
     ("metadata", "name"),
     ("metadata", "namespace"),
     ("metadata", "annotations", names.INSTANCE_REF_ANNOTATION),
+    ("metadata", "annotations", names.DELETION_POLICY_ANNOTATION),
+    ("metadata", "annotations", names.HELM_RESOURCE_POLICY_ANNOTATION),
     *(("metadata", "labels", label) for label in names.OWNERSHIP_LABELS),
 )
 # An apply that carried these would be refused, or would claim what the server maintains.
@@ -51,6 +53,11 @@ def parse_path(text: str) -> tuple[Step, ...]:
         steps.extend(ANY if index == "*" else int(index) for index in indexes)
         position = segment.end()
     return tuple(steps)
+
+
+def paths_in_secrets(paths: Sequence[str]) -> list[str]:
+    """A Secret's stringData is stored as data."""
+    return [re.sub(r"^\.?stringData(?=$|[.\[])", "data", path) for path in paths]
 
 
 def keep_live_values(

@@ -114,7 +114,12 @@ class Service:
     def _jobs(self, kube: Client, temporal: TemporalClient) -> list[Job]:
         namespace = self._settings.namespace or kube.transport.credentials.namespace
         trusted = trusted_set(self._settings.trusted_namespaces, namespace)
-        log.info("started", namespace=namespace, trusted_namespaces=sorted(trusted))
+        log.info(
+            "started",
+            namespace=namespace,
+            trusted_namespaces=sorted(trusted),
+            http=self._settings.http_address,
+        )
         self._connections = kube, temporal
         worker: list[Job] = [partial(self._work, kube, temporal, trusted)] if self._works else []
         if not self._watches:

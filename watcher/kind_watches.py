@@ -11,16 +11,18 @@ from activities.contracts import WatchState
 from activities.ownership import applied_at, claimant, is_terminating, labels_of, owned_fields
 from crds.base import Json
 from crds.conditions import Reason
-from crds.names import INSTANCE_UID_LABEL, TEMPLATE_UID_LABEL, split_tracked_gvk
+from crds.names import INSTANCE_UID_LABEL, TEMPLATE_UID_LABEL, split_tracked_gvk, tracked_gvk
 from kube.client import Client, Selection
 from kube.errors import KindNotServed
 from kube.watch import Watch
+from rendering.ignore_fields import paths_in_secrets
 from watcher.directory import Directory, Index
 from watcher.known import Source
 from watcher.listeners import Mirror, Relay
 from workflows.signals import Cause
 
 _UNUSED_SECONDS = 600
+_SECRETS = tracked_gvk("v1", "Secret")
 
 
 class KindWatches(ABC):
@@ -84,7 +86,7 @@ class ObjectWatches(KindWatches):
             *split_tracked_gvk(gvk), labels=INSTANCE_UID_LABEL, metadata_only=True
         )
         mirror = Mirror(
-            self._summarize,
+            partial(self._summarize, gvk),
             partial(self._changed, gvk),
             partial(self._health_changed, gvk),
             partial(self._gap, gvk),
@@ -95,14 +97,15 @@ class ObjectWatches(KindWatches):
         """An edit that followed our own write can no longer be told from it."""
         self._directory.nudge(self._users[gvk], Cause.CHANGE, f"the watch on {gvk} expired")
 
-    def _summarize(self, obj: Json) -> KnownObject:
+    def _summarize(self, gvk: str, obj: Json) -> KnownObject:
         template = self._directory.templates.get(labels_of(obj).get(TEMPLATE_UID_LABEL, ""))
         owner = self._directory.instances.get(uid := claimant(obj) or "")
+        ignored = template.ignore_fields if template else ()
         return KnownObject(
             owner.subject.uid if owner else uid,  # The same string, kept once.
             obj["metadata"].get("resourceVersion", ""),
             applied_at(obj),
-            hash(owned_fields(obj, template.ignore_fields if template else ())),
+            hash(owned_fields(obj, paths_in_secrets(ignored) if gvk == _SECRETS else ignored)),
             is_terminating(obj),
             template is None or template.has_outputs,
         )
@@ -151,7 +154,7 @@ class SourceWatches(KindWatches):
 
     def _changed(self, gvk: str, obj: Json | None) -> None:
         readers = self._users[gvk] if obj is None else self._readers(gvk, obj["metadata"])
-        self._directory.nudge(readers, Cause.CHANGE, f"a source of {gvk} changed", paced=True)
+        self._directory.nudge(readers, Cause.SOURCE, f"a source of {gvk} changed", paced=True)
 
     def _readers(self, gvk: str, metadata: Json) -> set[str]:
         namespace, name = metadata.get("namespace"), metadata["name"]

@@ -35,10 +35,16 @@ class Agenda:
     failures: int = 0
     polls: int = 0
     repairs: int = 0
+    last_repaired: str = ""
+    sources_in_doubt: bool = False
 
     @property
     def fighting(self) -> bool:
         return self.repairs >= REPAIRS_TO_A_FIGHT
+
+    @property
+    def contested(self) -> str:
+        return self.last_repaired if self.fighting else ""
 
     @property
     def next_at(self) -> float | None:
@@ -46,7 +52,8 @@ class Agenda:
         return _earliest(self.pass_at, self.repair_at, self.observe_at, self.poll_at, peace_at)
 
     def nudge(self, cause: Cause, now: float) -> None:
-        if cause == Cause.CHANGE:
+        self.sources_in_doubt |= cause >= Cause.SOURCE
+        if cause == Cause.CHANGE or (cause == Cause.SOURCE and self.failures):
             self.pass_by(now)
         elif cause == Cause.DRIFT:
             self.drifted(now)
@@ -64,26 +71,33 @@ class Agenda:
         for_drift = not _is_due(self.pass_at, now)
         self._end_quiet_fight(now)
         self.pass_at = self.repair_at = self.observe_at = self.poll_at = None
-        self.polls = 0
+        self.polls, self.sources_in_doubt = 0, False
         return for_drift
 
-    def begin_observation(self, now: float) -> None:
+    def begin_observation(self, now: float) -> bool:
+        """Whether it must read the sources too."""
+        in_doubt, self.sources_in_doubt = self.sources_in_doubt, False
         self._end_quiet_fight(now)
         self.observe_at = None
         if _is_due(self.poll_at, now):
             self.poll_at = None
+        return in_doubt
 
-    def pass_succeeded(self, now: float, *, repaired_drift: bool) -> None:
+    def pass_succeeded(self, now: float, *, repaired: str) -> None:
+        """`repaired` names an object whose drift the pass undid."""
         self.failures = 0
-        self.repairs += repaired_drift
-        if self.repairs and (repaired_drift or self.peace_at is None):
+        if repaired:
+            self.repairs, self.last_repaired = self.repairs + 1, repaired
+        if self.repairs and (repaired or self.peace_at is None):
             self.peace_at = now + PEACE_SECONDS
-        if repaired_drift and self.repairs == REPAIRS_TO_A_FIGHT:
+        if repaired and self.repairs == REPAIRS_TO_A_FIGHT:
             self.observe_at = now  # To say so in the status.
 
     def pass_failed(self, now: float, *, lasting: bool) -> None:
         self.pass_by(now + (RETRY_LASTING if lasting else RETRY).delay(self.failures))
         self.failures += 1
+        if self.sources_in_doubt:  # One changed while the pass ran.
+            self.pass_by(now)
         if self.repairs and self.peace_at is None:
             self.peace_at = now + PEACE_SECONDS
 

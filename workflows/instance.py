@@ -14,6 +14,7 @@ with workflow.unsafe.imports_passed_through():
         APPLY,
         OBSERVE,
         RENDER,
+        Observation,
         ObserveRequest,
         Outcome,
         PassRequest,
@@ -91,7 +92,7 @@ class InstanceWorkflow:
                 self._over = True
 
     async def _render_and_apply(self) -> Outcome:
-        request = PassRequest(self._state.subject, self._state.watches, self._agenda.fighting)
+        request = PassRequest(self._state.subject, self._state.watches, self._agenda.contested)
         try:
             outcome = await steps.run(RENDER, request, self._display.working("Render the Template"))
             self._note_predecessor(outcome)
@@ -104,21 +105,19 @@ class InstanceWorkflow:
             return Outcome(Verdict.FAILED, reason="Outage", message=str(error))
 
     async def _observe(self, now: float) -> None:
-        state = self._state
-        self._agenda.begin_observation(now)
+        state, agenda = self._state, self._agenda
+        sourced = state.last.sourced if agenda.begin_observation(now) and state.last else ""
         request = ObserveRequest(
-            state.subject, state.watches, self._agenda.fighting, self._cleanup.orphans
+            state.subject, state.watches, agenda.contested, self._cleanup.orphans, sourced
         )
+        summary = self._display.working("Read outputs and health")
         try:
-            seen = await steps.run(
-                OBSERVE, request, self._display.working("Read outputs and health")
-            )
+            seen = await steps.run(OBSERVE, request, summary)
         except steps.StepFailed:
-            self._agenda.poll_at = None
-            self._agenda.keep_polling(workflow.time(), watched=False)
-            return
+            seen = Observation(sources_changed=bool(sourced), outputs_pending=True)
+            agenda.stop_polling()
         self._plan_polling(seen.outputs_pending)
-        if seen.pass_needed and self._cleanup.finalizing:
+        if seen.sources_changed or (seen.pass_needed and self._cleanup.finalizing):
             self._agenda.pass_by(now)
         elif seen.pass_needed and not self._agenda.failures:
             self._agenda.drifted(workflow.time())
@@ -165,7 +164,7 @@ class InstanceWorkflow:
         if outcome.verdict == Verdict.FAILED:
             agenda.pass_failed(now, lasting=outcome.lasting)
         else:
-            agenda.pass_succeeded(now, repaired_drift=for_drift and outcome.repaired)
+            agenda.pass_succeeded(now, repaired=outcome.written if for_drift else "")
         if outcome.verdict == Verdict.APPLIED:
             self._plan_polling(outcome.outputs_pending)
         else:

@@ -14,10 +14,12 @@ class Cause(IntEnum):
 
     STATUS = 1
     """An object's status changed, or the object went: refresh outputs and health."""
-    DRIFT = 2
+    SOURCE = 2
+    """An object that a parameter reads changed: a pass, if the value is now another."""
+    DRIFT = 3
     """Someone edited a rendered field: a pass, slowed down if that keeps happening."""
-    CHANGE = 3
-    """The instance, its Template, a source or its namespace changed: a pass at once."""
+    CHANGE = 4
+    """The instance, its Template or its namespace changed: a pass at once."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,10 @@ def _overview(instance: InstanceRecord, progress: Progress) -> list[tuple[str, s
         ("Workflow:", progress.workflow_id + state),
         ("Step:", progress.step or ""),
         ("Attempt:", str(progress.attempt or "")),
-        ("Next retry:", progress.next_retry or ""),
+        (
+            "Next retry:" if progress.attempt or status.phase == "Failed" else "Next look:",
+            progress.next_retry or "",
+        ),
         ("Link:", progress.url or ""),
     ]
 

@@ -71,7 +71,7 @@ async def _desired_at_least_trust(
     """Most renders are the same whatever the operator trusts. The others come with a note."""
     try:
         desired = await desired_state(tools, template, record.instance)
-        if all(each.fallback_reason != "AccessDenied" for each in desired.parameters.status):
+        if all(each.fallback_reason != "AccessDenied" for each in desired.inputs.parameters.status):
             return desired, ""
     except Failure as failure:
         if failure.reason not in _FOR_LACK_OF_TRUST:
@@ -97,11 +97,11 @@ async def _redactor(
     secrets = secret_values([change.live for change in plan.changes if change.live])
     had_secrets = live is not None and _has_secrets(live)
     renders = [desired]
-    if live and (had_secrets or desired.parameters.secrets):
+    if live and (had_secrets or desired.inputs.parameters.secrets):
         with suppress(Failure):  # Then the old values are not accounted for, and stay hidden.
             renders.append(await _desired_today(tools, live))
     for render in renders:
-        secrets += [*render.parameters.secrets, *secret_values(render.objects)]
+        secrets += [*render.inputs.parameters.secrets, *secret_values(render.objects)]
     if not secrets and not had_secrets:
         return Redactor(Masker([]))
     return Redactor(Masker(secrets), set(strings_in([render.objects for render in renders])))

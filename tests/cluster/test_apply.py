@@ -6,6 +6,7 @@ import pytest
 
 from tests.cluster.support import (
     INSTANCE_REF,
+    KEEP,
     show,
     uid,
     version,
@@ -199,6 +200,32 @@ def test_a_create_only_object_keeps_its_first_content(team, cluster):
     cluster.wait_ready(app)
     team.remove(app)
     assert team.get("Secret", "db")["data"] == first
+
+
+def test_a_create_only_object_loses_a_deletion_policy_that_the_template_drops(team, cluster):
+    app = team.run(secret("db", annotations=CREATE_ONLY | KEEP))
+    team.publish(secret("db", annotations=CREATE_ONLY))
+    team.remove(cluster.wait_ready(app))
+    assert team.find("Secret", "db") is None
+
+
+def test_a_required_field_that_the_template_drops_changes_nothing(team, cluster):
+    app = team.run(service("web"))
+    before = version(team.get("Service", "web"))
+    team.publish(
+        manifest("v1", "Service", "web", labels={"new": "label"}, spec={"type": "ClusterIP"})
+    )
+    assert "spec.ports: Required" in team.fails(app, "ApplyFailed")
+    assert version(team.get("Service", "web")) == before
+
+
+def test_a_server_default_gives_way_to_the_template(team, cluster):
+    web = deployment("web")
+    app = team.run(web)
+    web["spec"]["strategy"] = {"type": "Recreate"}
+    team.publish(web)
+    cluster.wait_ready(app)
+    assert team.get("Deployment", "web")["spec"]["strategy"] == {"type": "Recreate"}
 
 
 def test_a_key_that_leaves_string_data_leaves_the_secret(team, cluster):

@@ -51,15 +51,26 @@ def test_kept_objects_are_released_on_prune_and_on_deletion(team, cluster):
     assert team.find("ConfigMap", "explicit") is None
 
 
-def test_a_mistyped_policy_on_the_live_object_blocks_its_deletion(team, cluster):
-    app = team.run(config_map("a"))
-    live = team.get("ConfigMap", "a")
+def test_a_mistyped_policy_on_the_live_object_blocks_it_and_its_namespace(team, cluster):
+    made = manifest("v1", "Namespace", f"{team.namespace}-made")
+    live = config_map("a", made["metadata"]["name"])
+    app = team.run(made, live)
+    owner = {"apiVersion": "v1", "kind": "Namespace", "name": team.namespace}
+    owner["uid"] = uid(cluster.get("Namespace", team.namespace))
+    cluster.patch(live, {"metadata": {"ownerReferences": [owner]}})
     cluster.patch(live, {"metadata": {"annotations": {f"{GROUP}/deletion-policy": "orphan"}}})
     cluster.delete(app)
     assert "neither Orphan nor Delete" in team.fails(app, "DeletionBlocked")
     cluster.patch(live, {"metadata": {"annotations": KEEP}})
     cluster.wait_gone(app)
-    assert is_released(cluster.get(live))
+    assert is_released(cluster.get(live)) and is_released(cluster.get(made))
+
+
+def test_a_rendered_deletion_policy_is_never_ignored(team, cluster):
+    app = team.run(config_map("a"), ignore=["metadata.annotations"])
+    team.publish(config_map("a", annotations=KEEP), ignore=["metadata.annotations"])
+    team.remove(cluster.wait_ready(app))
+    assert is_released(team.get("ConfigMap", "a"))
 
 
 def test_deletes_run_in_reverse_order_with_a_precondition(team, cluster, webhook):
@@ -110,6 +121,17 @@ def test_a_blocked_orphan_that_returns_is_no_longer_deleted(team, cluster, webho
     assert uid(team.get("ConfigMap", "a")) == before
     cancel = "activity_task_cancel_requested_event_attributes"
     assert any(event.HasField(cancel) for event in workflows.events(app))
+
+
+def test_a_blocked_orphan_that_goes_during_a_suspension_clears(team, cluster, webhook):
+    app = team.run(config_map("a"), config_map("orphan"))
+    webhook.reject_deletes()
+    team.publish(config_map("a"))
+    team.fails(app, "DisposalFailed")
+    cluster.wait_reason(team.bind(suspend=True), "Suspended", "Synced")
+    webhook.allow()
+    cluster.delete("ConfigMap", "orphan", team.namespace)
+    assert list(inventory(cluster.wait_ready(app))) == [("ConfigMap", "a")]
 
 
 def test_only_the_first_twenty_failed_entries_have_a_message(team, cluster, webhook):

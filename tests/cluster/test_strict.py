@@ -57,7 +57,12 @@ def test_edits_and_deletes_are_refused_even_while_the_operator_is_down(team, clu
 
 
 @pytest.mark.parametrize(
-    "user", ["system:kube-controller-manager", "system:serviceaccount:kube-system:any"]
+    "user",
+    [
+        "system:kube-controller-manager",
+        "system:kube-scheduler",
+        "system:serviceaccount:kube-system:any",
+    ],
 )
 def test_the_control_plane_is_exempt(team, cluster, user):
     locked(team, config_map("a"))

@@ -1,6 +1,17 @@
 """The modes `off` and `revert`, `suspend`, and that a settled instance stays quiet."""
 
-from tests.cluster.support import HOLD, key_ref, output, set_finalizers, show, touch, uid, version
+from tests.cluster.support import (
+    HOLD,
+    field_ref,
+    key_ref,
+    output,
+    refusal,
+    set_finalizers,
+    show,
+    touch,
+    uid,
+    version,
+)
 from tests.support.cluster import condition, inventory
 from tests.support.manifests import config_map, deployment, secret, service
 
@@ -80,6 +91,60 @@ def test_a_field_that_was_edited_and_put_back_is_still_guarded(team, cluster, wo
     workflows.wait_idle(app)
     edit(team, "again")
     team.wait_data("a", {"key": "value"})
+
+
+def test_revert_undoes_edits_that_an_apply_alone_cannot(team, cluster):
+    web = deployment("web")
+    web["spec"]["strategy"] = {"type": "Recreate"}
+    web["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "A", "value": "a"}]
+    ports = [{"name": "http", "port": 80}]
+    app = team.run(service("web", ports=ports), web)
+    before = {kind: team.get(kind, "web") for kind in ("Service", "Deployment")}
+
+    from_field = {"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+    for kind, path, value in (
+        ("Service", "/spec/ports/0/port", 81),
+        ("Deployment", "/spec/template/spec/containers/0/env/0", from_field),
+        ("Deployment", "/spec/strategy/type", "RollingUpdate"),
+    ):
+        cluster.patch(before[kind], [{"op": "replace", "path": path, "value": value}])
+        cluster.wait_until(before[kind], lambda live: live["spec"] == before[live["kind"]]["spec"])
+
+    team.publish(service("web", ports=[{"name": "http", "port": 8080}]), web)
+    cluster.wait_ready(app)
+    live = team.get("Service", "web")
+    assert ([port["port"] for port in live["spec"]["ports"]], uid(live)) == (
+        [8080],
+        uid(before["Service"]),
+    )
+
+
+def test_a_source_whose_value_is_the_same_starts_no_pass(team, cluster, workflows):
+    team.publish(config_map("a", data={"key": "{{ randAlphaNum 8 }}"}), parameters=[{"name": "p"}])
+    names = field_ref(
+        "p", "v1", "ConfigMap", ".items[*].metadata.name", [], namespace=team.namespace
+    )
+    app = cluster.wait_ready(team.bind(parameters=[names]))
+    cluster.wait_reason(app, "WatchesActive", "ParameterWatchesActive")
+    workflows.settle(app)
+    steps, value = workflows.steps(app), team.data("a")
+
+    cluster.patch(team.get("ConfigMap", "a"), {"metadata": {"labels": {"any": "label"}}})
+    cluster.wait_for(lambda: workflows.steps(app) != steps)
+    workflows.wait_idle(app)
+    assert (workflows.steps(app).count("render"), team.data("a")) == (steps.count("render"), value)
+
+
+def test_an_ignored_key_of_string_data_keeps_its_value(team, cluster):
+    options = {"ignore": ["stringData.key"], "mode": "strict"}
+    published = team.publish(secret("s"), config_map("a"), **options)
+    app = cluster.wait_ready(team.bind())
+    cluster.wait_reason(published, "PolicyActive", "EnforcementActive")
+    rotated = cluster.patch(team.get("Secret", "s"), {"stringData": {"key": "rotated"}})
+    assert "strict" in refusal(lambda: edit(team, "edited"))
+    team.publish(secret("s", labels={"new": "label"}), **options)
+    cluster.wait_ready(app)
+    assert team.get("Secret", "s")["data"] == rotated["data"]
 
 
 def test_the_instances_labels_are_an_input(team, cluster):
@@ -192,6 +257,7 @@ def test_a_fight_is_slowed_and_reported_but_changes_go_through(team, cluster):
         return condition(cluster.get(app), "Synced")["reason"] == "DriftFight"
 
     cluster.wait_for(fight)
+    assert f"ConfigMap {team.namespace}/a" in team.fails(app, "DriftFight", "Synced")
     assert cluster.get(app)["status"]["phase"] == "Ready"
     team.publish(config_map("a", data={"key": "new"}))
     team.wait_data("a", {"key": "new"})

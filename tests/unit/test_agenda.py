@@ -42,7 +42,7 @@ def test_a_fight_slows_repairs_and_ends_with_quiet():
         agenda.nudge(Cause.DRIFT, now)
         waits.append(agenda.repair_at - now)
         now = agenda.repair_at
-        agenda.pass_succeeded(now, repaired_drift=agenda.begin_pass(now))
+        agenda.pass_succeeded(now, repaired="Pod a" if agenda.begin_pass(now) else "")
     assert waits == [0] * 5 + [2, 4, 8, 16, 32, 64, 120, 120]
     assert agenda.fighting and agenda.next_at == now + 30
     agenda.begin_observation(agenda.next_at)
@@ -53,5 +53,5 @@ def test_edits_that_are_far_apart_are_no_fight():
     agenda = idle()
     for now in range(0, 1000, 60):
         agenda.nudge(Cause.DRIFT, now)
-        agenda.pass_succeeded(now, repaired_drift=agenda.begin_pass(now))
+        agenda.pass_succeeded(now, repaired="Pod a" if agenda.begin_pass(now) else "")
         assert not agenda.fighting

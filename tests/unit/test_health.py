@@ -63,5 +63,5 @@ def test_the_worst_object_is_named():
     slow, gone = (ObjectRef("v1", "Pod", "here", name) for name in ("slow", "gone"))
     assert overall_health({slow: {"metadata": {}}, gone: None}) == (
         "Missing",
-        "Pod here/gone does not exist; 1 more objects are not healthy",
+        "Pod here/gone is gone, or no longer this instance's; 1 more objects are not healthy",
     )

@@ -29,6 +29,10 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Valid")].reason
+    - name: Deleting
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Deleting")].reason
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Valid")].message
