@@ -10,12 +10,12 @@ from dataclasses import replace
 
 from temporalio import activity
 
-from activities.contracts import CleanupRequest, CleanupResult, Leftover
+from activities.contracts import CleanupRequest, CleanupResult, Leftover, Revision
 from activities.dispose import Disposal
 from activities.failure import is_outage
 from activities.inventory import MESSAGES_KEPT, by_identity, entry_for
 from activities.lookup import search_by_label, search_for_strays
-from activities.record import Departed, Gone, InstanceRecord
+from activities.record import Departed, Gone, InstanceRecord, generation_of_last_pass
 from activities.report import Report
 from activities.runtime import expected_failure, outage_has_lasted
 from activities.toolbox import Toolbox
@@ -32,6 +32,8 @@ _LONGEST_WAIT = 60
 async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
     try:
         record = await InstanceRecord.load(tools.kube, request.subject)
+        if await _is_outdated(record, request.applied):
+            return CleanupResult(outdated=True)
         disposal = Disposal(record, request.orphans, outage_has_lasted=outage_has_lasted())
         leftovers = await disposal.run()
         search = await search_for_strays(record)
@@ -47,6 +49,15 @@ async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
     except Gone:
         return CleanupResult()
     return _result(request, leftovers, disposal)
+
+
+async def _is_outdated(record: InstanceRecord, applied: Revision | None) -> bool:
+    """The signal that would call the prune off may be queued, or no watcher may be running."""
+    template = await record.kube.find(record.template_ref)
+    if template is None or applied is None:
+        return True
+    generations = (record.generation, template["metadata"]["generation"])
+    return generations != (generation_of_last_pass(record.status), applied.generation)
 
 
 async def finalize(tools: Toolbox, request: CleanupRequest) -> CleanupResult:

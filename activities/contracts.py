@@ -142,6 +142,8 @@ class CleanupRequest:
 class CleanupResult:
     leftovers: tuple[Leftover, ...] = ()
     digest: str = ""
+    outdated: bool = False
+    """The Template or the instance has changed since the apply, so nothing was deleted."""
 
 
 class TemplateVerdict(StrEnum):

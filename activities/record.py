@@ -35,6 +35,12 @@ class Deleting(Exception):
     """The subject's deletion began before we could put our finalizer on it."""
 
 
+def generation_of_last_pass(status: TemplateInstanceStatus) -> int | None:
+    """Ahead of `observedGeneration` between an apply and its prune."""
+    first_step = find_condition(status.conditions, ConditionType.TEMPLATE_RESOLVED)
+    return first_step.observed_generation if first_step else None
+
+
 class Record:
     """Each write is conditional on the version read, and is made again on a newer one."""
 
@@ -144,8 +150,7 @@ class InstanceRecord(Record):
         def updated(raw: Json) -> Json:
             status = TemplateInstanceStatus.model_validate(inventory | raw)
             status.workflow_id = instance_workflow_id(self.subject)
-            last = find_condition(status.conditions, ConditionType.TEMPLATE_RESOLVED)
-            generation = last.observed_generation if last and not reads_spec else None
+            generation = None if reads_spec else generation_of_last_pass(status)
             change(Report(status, generation or self.generation))
             return status.to_json()
 

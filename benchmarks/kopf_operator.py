@@ -1,5 +1,6 @@
 """The least that a kopf operator must do for the workload. It has no templates and no cleanup."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 import kopf
@@ -14,6 +15,8 @@ _resources = AsyncExitStack()
 @kopf.on.startup()
 async def start(settings, memo, **_):
     settings.posting.enabled = False
+    # As many at once as the operator.
+    memo.turns = asyncio.Semaphore(16)
     memo.kube = await _resources.enter_async_context(connect())
 
 
@@ -24,6 +27,7 @@ def login(**arguments):
 
 @kopf.on.create(GROUP, VERSION, "templateinstances")
 async def create(name, namespace, patch, memo, **_):
-    for obj in objects(name, namespace):
-        await memo.kube.apply(obj)
+    async with memo.turns:
+        for obj in objects(name, namespace):
+            await memo.kube.apply(obj)
     patch.status["phase"] = "Ready"

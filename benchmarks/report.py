@@ -112,6 +112,8 @@ def print_report(figures, sizes):
             if each
         ],
     )
+    if healthy := figures.get("throughput", {}).get("healthy_rate"):
+        print(f"Until all {sizes.few} are also healthy: {healthy:.1f}/s\n")
     costs = figures.get("latency", {}).get("costs", {})
     _table(
         ["Pass", "API requests", "Temporal events"],

@@ -24,6 +24,7 @@ class Cleanup:
         self.leftovers: tuple[Leftover, ...] = ()
         self.orphans: tuple[ObjectRef, ...] = ()
         self.finalizing = False
+        self.outdated = False
         self._subject = subject
         self._applied: Revision | None = None
         self._abandoned: tuple[str, ...] = ()
@@ -75,7 +76,7 @@ class Cleanup:
         await (self._go_on_from(result) if result else self._keep_trying(""))
 
     async def _go_on_from(self, result: CleanupResult) -> None:
-        self.leftovers = result.leftovers
+        self.leftovers, self.outdated = result.leftovers, result.outdated
         if not self.finalizing:
             self.orphans = tuple(leftover.ref for leftover in result.leftovers)
         if result.leftovers:

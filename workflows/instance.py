@@ -148,7 +148,7 @@ class InstanceWorkflow:
         if self._cleanup.running:
             return
         self._over = self._cleanup.finalizing
-        if self._state.last and self._state.last.freezes:
+        if self._cleanup.outdated or (self._state.last and self._state.last.freezes):
             self._agenda.pass_by(workflow.time())
 
     def _note_predecessor(self, outcome: Outcome) -> None:

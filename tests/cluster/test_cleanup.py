@@ -8,6 +8,7 @@ from tests.cluster.support import (
     HOLD,
     INSTANCE_REF,
     KEEP,
+    Tenant,
     set_finalizers,
     uid,
     widget,
@@ -121,6 +122,25 @@ def test_a_blocked_orphan_that_returns_is_no_longer_deleted(team, cluster, webho
     assert uid(team.get("ConfigMap", "a")) == before
     cancel = "activity_task_cancel_requested_event_attributes"
     assert any(event.HasField(cancel) for event in workflows.events(app))
+
+
+def test_a_returned_orphan_is_safe_before_any_signal_arrives(
+    cluster, namespace, webhook, new_operator
+):
+    team = Tenant(cluster, namespace)
+    new_operator("worker")
+    watcher = new_operator("watcher")
+    app = team.run(config_map("a"))
+    before = uid(team.get("ConfigMap", "a"))
+    webhook.reject_deletes()
+    team.publish(NOTHING)
+    team.fails(app, "DisposalFailed")
+
+    watcher.stop()
+    team.publish(config_map("a"))
+    cluster.wait_ready(app)
+    webhook.allow()
+    assert uid(team.get("ConfigMap", "a")) == before
 
 
 def test_a_blocked_orphan_that_goes_during_a_suspension_clears(team, cluster, webhook):
