@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import structlog
+
 from template_operator.errors import CommandError
 
 
@@ -108,4 +110,7 @@ def _run_installer(build: _Build, prefix: Path, lock: int) -> None:
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if structlog.is_configured():  # In the operator, stderr is the log.
+        structlog.get_logger().info(message)
+    else:
+        print(message, file=sys.stderr, flush=True)

@@ -74,6 +74,7 @@ class Faults:
     def strike(self):
         """Its name, or None if it found nothing to hit."""
         if getattr(self, f"_{self._next}")() is False:
+            self._deck.append(self._next)  # As just after a wipe, when no workflow runs.
             return None
         self.struck[self._next] += 1
         return self._next
