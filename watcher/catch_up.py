@@ -1,7 +1,13 @@
 """Which instances need a pass when a watcher starts. Their objects and sources are judged apart."""
 
+import asyncio
+import math
+import time
+from collections.abc import Callable
+
 from crds.base import Json
-from watcher.directory import A_FEW, Directory
+from watcher.allowances import A_FEW
+from watcher.directory import Directory
 from watcher.known import KnownInstance
 from watcher.queue import Lane
 
@@ -41,3 +47,10 @@ class CatchUp:
             return False
         inputs = known.subject.uid, template.subject.uid, known.subject.namespace
         return self._changed.isdisjoint(inputs)
+
+
+async def until(condition: Callable[[], bool], longest: float = math.inf) -> None:
+    """For what is only awaited while a watcher starts."""
+    deadline = time.monotonic() + longest
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)

@@ -1,23 +1,16 @@
 """The instances that exist, found by what they depend on, and the way to signal their workflows."""
 
-import time
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from crds.names import INSTANCE_KIND, TEMPLATE_KIND
 from crds.refs import Subject
+from watcher.allowances import A_FEW, Allowances
 from watcher.known import KnownInstance, KnownTemplate, Source
 from watcher.queue import ROLLOUT, Lane, QueuedSignal, SignalQueue
 from workflows.signals import Cause
 
 Key = TypeVar("Key", bound=Hashable)
-
-A_FEW = 16
-# A namespace's own changes are urgent up to this many at once, and this many a second after that.
-_URGENT_BURST, _URGENT_RATE = 64, 4
-_TURN_RATE = 1
-# The same for all instances of charts together, and the rate at which a namespace gets past that.
-_CHART_BURST, _CHART_RATE, _OWN_CHART_RATE = 6, 1, 0.125
 
 
 class Index(Generic[Key]):
@@ -56,7 +49,7 @@ class Directory:
         self.by_source_kind: Index[str] = Index(lambda known: [s.gvk for s in known.sources])
         self.by_dependency: Index[str] = Index(lambda known: known.dependencies)
         self._queue = queue
-        self._busy_until: dict[str, float] = {}
+        self._allowances = Allowances()
 
     def reindex(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         for index in (
@@ -78,40 +71,19 @@ class Directory:
         return next((each for each in neighbours if str(each.subject) == place), None)
 
     def signal_change(self, subject: Subject, reason: str) -> None:
-        """For an edit of one instance. Hundreds in one namespace are bulk work all the same."""
-        lane = self._lane_for(subject.namespace, _URGENT_BURST)
-        if lane == Lane.URGENT and self._must_wait_for_helm(subject):
-            self.signal_instance(subject, reason, Lane.BULK, first=True)
-        else:
-            self.signal_instance(subject, reason, lane)
-
-    def _must_wait_for_helm(self, subject: Subject) -> bool:
-        """More renders than Helm keeps up with would run out of time, and be done again."""
+        """For an edit of one instance. Hundreds at once are bulk work all the same."""
         known = self.instances.get(subject.uid)
-        template = known and not known.deleting and self.template_of(known)
-        if not (template and template.is_chart):
-            return False
-        lanes = (
-            self._lane_for("all charts", _CHART_BURST, _CHART_RATE),
-            self._lane_for(f"charts in {subject.namespace}", 1, _OWN_CHART_RATE),
-        )
-        return Lane.URGENT not in lanes
+        template = self.template_of(known) if known and not known.deleting else None
+        runs_helm = template is not None and template.is_chart
+        lane, first = self._allowances.for_edit(subject.namespace, runs_helm=runs_helm)
+        self.signal_instance(subject, reason, lane, first=first)
 
     def signal_turn(self, known: KnownInstance) -> None:
-        """Canaries are urgent, and a whole stage is bulk work."""
-        lane = self._lane_for(known.template, A_FEW, _TURN_RATE)
+        lane = self._allowances.for_turn(known.template)
         self.signal_instance(known.subject, "its turn in a rollout came", lane)
 
     def signal_rollout(self, template: Subject, reason: str) -> None:
         self._queue.post(QueuedSignal(ROLLOUT, template, Cause.CHANGE, reason, Lane.URGENT))
-
-    def _lane_for(self, sender: str, burst: int, rate: float = _URGENT_RATE) -> Lane:
-        now = time.monotonic()
-        busy_until = max(self._busy_until.get(sender, now), now) + 1 / rate
-        if busy_until > now + burst / rate:
-            return Lane.BULK
-        self._busy_until[sender] = busy_until
-        return Lane.URGENT
 
     def dependent_namespaces(self, instance: Subject) -> tuple[str, ...]:
         """Past a few, one list of all instances is cheaper than one for each namespace."""

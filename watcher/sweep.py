@@ -66,6 +66,11 @@ class Sweep:
         if signal.kind != ROLLOUT:  # Each sweep examines those anyway.
             self._signalled[signal.subject.uid] = signal
 
+    def answered(self, signal: QueuedSignal) -> None:
+        """The instance's status has shown that, so Temporal need not be asked."""
+        if self._signalled.get(signal.subject.uid) is signal:
+            del self._signalled[signal.subject.uid]
+
     @property
     def unexamined(self) -> set[str]:
         """The UIDs of those that may not have acted on a signal."""
@@ -126,7 +131,8 @@ class Sweep:
         overdue = self._overdue()
         start = self._count * _SPOT_CHECKS % max(len(wanted), 1)
         in_turn = itertools.islice(itertools.cycle(wanted), start, start + _SPOT_CHECKS)
-        doubted = {*in_turn, *overdue, *wanted.keys() - running.keys()}
+        unstarted = (each for each in wanted.keys() - running.keys() if each.uid not in self._queue)
+        doubted = {*in_turn, *overdue, *unstarted}
         suspects = {each.uid: _doubt(wanted[each], each) for each in doubted}
         signalled, self._signalled = self._signalled, {}
         waiting = self._examining = list((suspects | signalled).values())

@@ -1,15 +1,11 @@
 """Which event makes which workflow look again."""
 
 import asyncio
-import math
-import time
-from collections.abc import Callable, Collection, Iterator
-from functools import partial
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import structlog
 
-from activities.runtime.contracts import Watches
 from crds.base import Json
 from crds.conditions import Reason
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
@@ -19,8 +15,9 @@ from kube.errors import KindNotServed
 from kube.watch import Listener, Watch
 from objects.ownership import annotations_of, labels_of
 from objects.policies import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
-from watcher.catch_up import CatchUp
+from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
+from watcher.delivery import Delivery
 from watcher.directory import Directory
 from watcher.known import KnownInstance, KnownRollout, KnownTemplate, digest
 from watcher.listeners import Mirror, Relay
@@ -33,7 +30,6 @@ from watcher.temporal import Workflows
 from workflows.signals import Cause
 
 _SETTLE_SECONDS = 30
-_PASS_SECONDS, _OBSERVATION_SECONDS = 0.5, 0.15
 _MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST)
 
 log = structlog.get_logger()
@@ -82,6 +78,15 @@ class Watcher:
         self._kube = kube
         self._workflows = workflows
         self._sweep = Sweep(kube, workflows, directory, self.queue, namespace, sweep_seconds)
+        self._delivery = Delivery(
+            workflows,
+            directory,
+            self._objects,
+            self._sources,
+            self._sweep,
+            self.queue.backlog,
+            lambda: self.instances.complete,
+        )
         self._catch_up = CatchUp(directory)
         self._resync = Resync(directory, resync_seconds)
         self._essential: dict[str, Watch] = {}
@@ -154,7 +159,7 @@ class Watcher:
         return [*self._objects.watches.values(), *self._sources.watches.values()]
 
     async def _signal_what_was_missed(self) -> None:
-        await _until(lambda: not self.problem)
+        await until(lambda: not self.problem)
         positions = self._checkpoint.positions
         has_checkpoint = all(positions.get(kind) for kind in self._essential)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
@@ -162,9 +167,9 @@ class Watcher:
         for each in kinds:
             each.start(positions)
         # A watch that starts after an instance's first pass would ask for a second one.
-        await _until(lambda: all(each.is_announced for each in kinds), _SETTLE_SECONDS)
+        await until(lambda: all(each.is_announced for each in kinds), _SETTLE_SECONDS)
         self.queue.bulk_open.set()
-        await _until(lambda: all(each.has_taken_over for each in kinds), _SETTLE_SECONDS)
+        await until(lambda: all(each.has_taken_over for each in kinds), _SETTLE_SECONDS)
         for each in kinds:
             each.give_up_taking_over()
         if has_checkpoint:
@@ -297,48 +302,7 @@ class Watcher:
             log.warning("a watch is failing", problem=self.problem)
 
     async def _deliver(self, signal: QueuedSignal, wait: bool) -> None:
-        """Adds the state of the instance's watches, as it is at the moment of sending."""
-        self._sweep.signalled(signal)
-        known = self.instances.known.get(signal.subject.uid)
-        if known is None:
-            start = signal.kind != INSTANCE_KIND or signal.start or bool(signal.unfinalized_kinds)
-            await self._workflows.deliver(signal, Watches(), "", start=start)
-        else:
-            if known.deleting:  # Its dependents may be listed later.
-                await _until(lambda: self.instances.complete)
-            signal.dependent_namespaces = self._directory.dependent_namespaces(known.subject)
-            watches = Watches(
-                self._objects.unwatched(known.kinds), self._sources.state(known.sources)
-            )
-            is_new = not (known.phase or known.protected)
-            await self._workflows.deliver(
-                signal, watches, known.template, start=True, is_new=is_new
-            )
-        if wait and not (known and await self._shows_result(signal, known)):
-            await self._workflows.wait_until_done(signal)
-
-    async def _shows_result(self, signal: QueuedSignal, before: KnownInstance) -> bool:
-        """A result that the status is about to show needs no query, which costs half a pass."""
-        uid, instances = before.subject.uid, self.instances.known
-
-        def is_outdated(known: KnownInstance | None) -> bool:
-            if known is None or known.deleting:
-                return False
-            since = known.unhandled_since(self._directory.template_of(known))
-            return since is not None or known.turn != known.observed_turn
-
-        shows = partial(self.queue.backlog.shows, uid)
-        if is_outdated(before):
-            return await shows(lambda: not is_outdated(instances.get(uid)), _PASS_SECONDS)
-        if signal.lane == Lane.HEALTH and before.health == Reason.PROGRESSING:
-            return await shows(lambda: instances.get(uid) != before, _OBSERVATION_SECONDS)
-        return False
-
-
-async def _until(condition: Callable[[], bool], longest: float = math.inf) -> None:
-    deadline = time.monotonic() + longest
-    while not condition() and time.monotonic() < deadline:
-        await asyncio.sleep(0.05)
+        await self._delivery.send(signal, wait)
 
 
 def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:
