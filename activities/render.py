@@ -57,7 +57,7 @@ async def _render(
         return Deleting()
     if record.status.rendered_resources:
         await record.add_finalizer()  # `kubectl replace` takes it off.
-    template = current.template = await template_for(tools, record)
+    current.use(template := await template_for(tools, record))
     await require_permitted(tools.kube, template, record.subject.namespace)
     if held := hold_reason(record, template):
         await _report_held(current, held)

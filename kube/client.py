@@ -126,7 +126,8 @@ class Client:
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": status},
         ]
-        query = {"fieldManager": manager}
+        # Looking for unknown fields is a tenth of the cost, and would only yield a warning.
+        query = {"fieldManager": manager, "fieldValidation": "Ignore"}
         content_type = "application/json-patch+json"
         return await self._request(
             "PATCH", ObjectRef.of(live), query, content_type, patch, "/status"

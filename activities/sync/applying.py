@@ -140,7 +140,7 @@ class Applying:
         is_writing = any(change.writes for change in changes)
         with failing_as(Reason.APPLY_FAILED, "can't record the objects in the instance"):
             if not await self._record_first_intent(changes):
-                await self._record_intent(changes)
+                await self._record_intent(changes, is_writing=is_writing)
         if is_writing and not self.audit.summary:
             await self._require_current()
         saved = self.current.store.saved
@@ -163,13 +163,12 @@ class Applying:
         )
         return is_plain and await self.plan.record_first_intent()
 
-    async def _record_intent(self, changes: Sequence[Change]) -> None:
+    async def _record_intent(self, changes: Sequence[Change], *, is_writing: bool) -> None:
         await self.record.add_finalizer()
         report = self.current.new_report(is_interim=self.record.first_applied)
         if not self.record.first_applied:
             self.current.describe_parameters(report)
         report.inventory.include(self.search.entries)
-        is_writing = any(change.writes for change in changes)
         if is_writing and report.status.applied_inputs != self.desired.basis.digest:
             report.status.applied_inputs = None
         await self.plan.record_intent(changes, report)

@@ -47,6 +47,7 @@ class Pass:
         self.record = record
         self.request = request
         self.template: Template | None = None
+        self.revision: Revision | None = None
         self.basis: Basis | None = None
         self.desired: Desired | None = None
         self.store = RenderStore(tools, record.subject)
@@ -56,20 +57,20 @@ class Pass:
         """Read before the ledger, so the pass runs the revision that it stands for."""
         self.reconcile = awaited_reconcile(annotations_of(record.raw))
         self._has_predecessor = record.has_been_written
+        self._default_sources: list[ResolvedParameter] = []
 
-    @property
-    def revision(self) -> Revision | None:
-        if self.template is None:
-            return None
-        metadata, staging = self.template.metadata, staging_of(self.template)
+    def use(self, template: Template) -> None:
+        metadata, staging = template.metadata, staging_of(template)
         number = staging.number if staging else None
-        return Revision(
+        self.template = template
+        self._default_sources = _default_sources(template, self.record)
+        self.revision = Revision(
             metadata.namespace,
             metadata.name,
             metadata.generation,
             number,
             self.turn,
-            content_mark(self.template),
+            content_mark(template),
             self.reconcile,
         )
 
@@ -161,24 +162,21 @@ class Pass:
         own = self.record.raw["spec"].get("parameters", [])
         return any("valueFrom" in each for each in own) or bool(self._default_sources)
 
-    @property
-    def _default_sources(self) -> list[ResolvedParameter]:
-        if self.template is None or not any(p.value_from for p in self.template.spec.parameters):
-            return []
-        with suppress(Failure):  # An instance that can't be parsed reads nothing.
-            return [
-                ResolvedParameter(
-                    name=name, value_from=each.value_from and each.value_from.to_json()
-                )
-                for name, each in sourced_defaults(self.template.spec, self.record.instance).items()
-            ]
-        return []
-
     def _sources_digest(self, failure: Failure) -> str:
         """As the observe step works it out, so that only a real change brings the retry forward."""
         if self.basis:
             return self.basis.inputs.digest
         return keyed_digest(failure.message) if self.has_sources and not failure.outage else ""
+
+
+def _default_sources(template: Template, record: InstanceRecord) -> list[ResolvedParameter]:
+    if any(each.value_from for each in template.spec.parameters):
+        with suppress(Failure):  # An instance that can't be parsed reads nothing.
+            return [
+                ResolvedParameter(name=name, value_from=it.value_from and it.value_from.to_json())
+                for name, it in sourced_defaults(template.spec, record.instance).items()
+            ]
+    return []
 
 
 class PassCache:
