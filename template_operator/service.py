@@ -66,7 +66,8 @@ def serve(settings: Settings, *, watches: bool, works: bool) -> None:
         import_module("template_operator.worker")
     # Modules live for ever, and a pass makes much short-lived garbage but few cycles.
     gc.freeze()
-    gc.set_threshold(10_000)
+    # A workflow that leaves the cache is an old cycle, so full collections must not get rarer too.
+    gc.set_threshold(10_000, 3, 1)
     # Large inputs are handled in threads, which would otherwise keep the event loop waiting.
     sys.setswitchinterval(0.0005)
     uvloop.run(_until_signalled(Service(settings, watches=watches, works=works).run))
