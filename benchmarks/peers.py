@@ -1,6 +1,7 @@
 """The same workload by other means."""
 
 import asyncio
+import json
 import os
 import sys
 import time
@@ -89,21 +90,32 @@ async def floor(sizes):
                 obj["metadata"]["labels"] = ownership_labels(*place, *uids)
             await asyncio.gather(*(kube.apply(obj, dry_run=True) for obj in objects))
             live = await kube.merge_metadata(live, {"finalizers": [INSTANCE_FINALIZER]})
+            saved = {"namespace": workload.PLATFORM, "generateName": "render-"}
+            content = {"metadata": saved, "stringData": {"packed": json.dumps(objects)}}
+            await kube.create({"apiVersion": "v1", "kind": "Secret"} | content)
+            await asyncio.gather(*map(kube.apply, objects[:2]))
+            await kube.apply(objects[2])
             entries = [
                 {key: obj[key] for key in ("apiVersion", "kind")} | {"name": ref.name}
                 for obj in objects
             ]
-            live = await kube.replace_status(live, {"renderedResources": entries})
-            await asyncio.gather(*map(kube.apply, objects[:2]))
-            await kube.apply(objects[2])
+            passed = {"status": "True", "reason": "Success", "message": "", "observedGeneration": 1}
+            passed["lastTransitionTime"] = live["metadata"]["creationTimestamp"]
             types = (*_STEPS, "Synced", "Healthy", "Ready")
-            conditions = [{"type": type_, "status": "True", "reason": "Success"} for type_ in types]
+            conditions = [passed | {"type": type_} for type_ in types]
             await kube.replace_status(
                 live, {"renderedResources": entries, "conditions": conditions}
             )
             about = {"namespace": ref.namespace, "name": ref.name}
-            await kube.create(
-                {"apiVersion": "v1", "kind": "Event", "metadata": about, "involvedObject": about}
-            )
+            named = {"namespace": ref.namespace, "generateName": ref.name}
+            for _ in range(2):
+                await kube.create(
+                    {
+                        "apiVersion": "v1",
+                        "kind": "Event",
+                        "metadata": named,
+                        "involvedObject": about,
+                    }
+                )
 
         return await _one_and_many(rig, first_pass, sizes, width=16)
