@@ -78,24 +78,30 @@ class Client:
         return await self._at_any_version(selection.api_version, selection.kind, read) or []
 
     async def pages(
-        self, selection: Selection, size: int = _PAGE_SIZE
+        self, selection: Selection, size: int = _PAGE_SIZE, *, not_older_than: str = ""
     ) -> AsyncGenerator[Json, None]:
+        """With a resourceVersion, the API server may answer from its memory."""
         resource = await self.discovery.resource(selection.api_version, selection.kind)
         query = {"resourceVersion": "0"} if selection.cached else {"limit": str(size)}
         if selection.labels:
             query["labelSelector"] = selection.labels
+        start = {"resourceVersion": not_older_than, "resourceVersionMatch": "NotOlderThan"}
+        start = start if not_older_than else {}
         headers = self._headers()
         if selection.metadata_only:
             headers["Accept"] = metadata_only("PartialObjectMetadataList")
         while True:
-            page = await self._send("GET", resource.path(selection.namespace), query, headers)
+            page = await self._send(
+                "GET", resource.path(selection.namespace), query | start, headers
+            )
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+            token = page["metadata"].get("continue")
             yield page
-            if not (token := page["metadata"].get("continue")):
+            if not token:
                 return
-            query["continue"] = token
+            start = {"continue": token}
 
     async def apply(
         self, obj: Json, *, dry_run: bool = False, manager: str = FIELD_MANAGER

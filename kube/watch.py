@@ -109,10 +109,21 @@ class Watch:
         self._retry_in = min(self._retry_in * 2, _RETRY_MAX if self.refused else _RETRY_OUTAGE_MAX)
 
     async def _list(self) -> None:
+        """A list from the API server's memory costs a seventh, and the watch brings the rest.
+
+        It fails if that memory is behind our position, or has moved on between two pages.
+        """
+        if self.position:
+            with suppress(KubeError):
+                return await self._list_from(self.position)
+        return await self._list_from("")
+
+    async def _list_from(self, not_older_than: str) -> None:
         uids: set[str] = set()
         on_missed = self._on_missed if self.position else None
         is_skipped = self._events_only and not on_missed
-        pages = self._client.pages(self._selection, size=1 if is_skipped else _PAGE_SIZE)
+        size = 1 if is_skipped else _PAGE_SIZE
+        pages = self._client.pages(self._selection, size, not_older_than=not_older_than)
         async with aclosing(pages):
             async for page in pages:
                 version = page["metadata"].get("resourceVersion", "")
@@ -126,6 +137,7 @@ class Watch:
                         _tell(self._listener.changed, item)
                     if on_missed and is_newer(item["metadata"].get("resourceVersion", ""), since):
                         _tell(on_missed, item)
+                page.clear()  # Or it stays in memory beside the next.
         self._version = self.position = version
         self._unannounced = uids
 

@@ -142,6 +142,7 @@ class Writer:
         return change.fingerprint is not None
 
     async def _take_fingerprint(self, change: Change) -> None:
+        """Of the body that the next pass will build, which depends on the live object."""
         if self.fingerprints and change.live:
             body = await self._body(change)
             change.fingerprint = await in_thread_if(

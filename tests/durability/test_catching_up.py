@@ -1,10 +1,15 @@
 """After a restart or an expired watch, all that has changed gets a pass, and nothing else does."""
 
+import asyncio
+
 import pytest
 
+from kube.client import Selection, connect
+from kube.watch import Watch
 from tests.cluster.support import checkpoint, version
 from tests.support.cluster import condition
 from tests.support.manifests import GROUP, config_map, instance, service, template
+from watcher.listeners import Mirror
 
 PATIENCE = 120
 CALM = ("calm", "calm-reader", "calm-defaulted")
@@ -150,6 +155,24 @@ def test_so_does_an_expired_watch(stack, cluster, proxy, new_operator, workflows
     plurals = {"templates", "templateinstances", "configmaps"}
     cluster.wait_for(lambda: plurals <= {call.path.rpartition("/")[2] for call in proxy.expired})
     assert fleet.wait_until_checkpointed() == before
+
+
+async def test_after_a_restore_of_etcd_everything_counts_as_missed(stack, cluster, namespace):
+    """The checkpoint is then ahead of the API server, which refuses to list from there."""
+    made = cluster.apply(config_map("settings", namespace))
+    missed, listed = [], asyncio.Event()
+    async with connect(str(stack.kubeconfig)) as kube, asyncio.TaskGroup() as group:
+        mirror = Mirror(version, lambda *_: None, on_health=listed.set)
+        watch = Watch(
+            kube, Selection("v1", "ConfigMap", namespace), mirror, on_missed=missed.append
+        )
+        watch.position = str(int(version(made)) + 1_000_000)
+        watch.start(group)
+        await listed.wait()
+        watch.stop()
+
+    assert watch.error is None
+    assert "settings" in [each["metadata"]["name"] for each in missed]
 
 
 def test_a_change_whose_signal_was_never_delivered_outlives_the_watcher(
