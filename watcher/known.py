@@ -60,7 +60,7 @@ def _inventory(entries: list[Json]) -> "array[int]":
     return array("I", chain(*(sorted(checksum(e["kind"], e) for e in part) for part in parts)))
 
 
-def _seconds(timestamp: str) -> float:
+def seconds_of(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp.upper()).timestamp()
 
 
@@ -70,7 +70,7 @@ def _changed_at(obj: Json) -> float:
     times = [metadata["creationTimestamp"], metadata.get("deletionTimestamp", "")]
     entries = metadata.get("managedFields", ())
     times += [entry.get("time", "") for entry in entries if "f:spec" in entry.get("fieldsV1", ())]
-    return _seconds(max(times))
+    return seconds_of(max(times))
 
 
 def _inputs(obj: Json) -> int:
@@ -202,7 +202,7 @@ class KnownInstance:
             defaulted=tuple({*sources} - {*_sources(obj, but=defaulted)}) if defaulted else (),
             phase=sys.intern(status.get("phase", "")),
             reason=sys.intern(ready.get("reason", "")),
-            since=_seconds(since),
+            since=seconds_of(since),
             health=sys.intern(conditions.get(ConditionType.HEALTHY, {}).get("reason", "")),
             gate=sys.intern(" ".join(status.get("gate", {}).values())),
             dependencies=tuple(f"{ref.namespace}/{ref.name}" for ref in dependencies_of(obj)),

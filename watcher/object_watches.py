@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ from rendering.hooks import is_hook
 from watcher.catch_up import AT_START
 from watcher.kind_watches import Coverage, KindWatches
 from watcher.known import KnownInstance, checksum, digest
-from watcher.late_objects import LateObjects
+from watcher.late_objects import LateObjects, Placed
 from watcher.listeners import Mirror
 from watcher.queue import Lane
 from workflows.signals import Cause
@@ -60,7 +60,7 @@ class ObjectWatches(KindWatches):
 
     @cached_property
     def late(self) -> LateObjects:
-        return LateObjects(self._directory)
+        return LateObjects(self._directory, self._objects_of)
 
     @cached_property
     def _mirrors(self) -> dict[str, Mirror[KnownObject]]:
@@ -84,6 +84,12 @@ class ObjectWatches(KindWatches):
         for uid, known in directory.instances.items():
             if found[uid] != known.existing:
                 directory.signal_instance(known.subject, AT_START, Lane.BULK)
+
+    def _objects_of(self, owners: set[str]) -> Iterator[Placed]:
+        for gvk, mirror in self._mirrors.items():
+            for obj in mirror.known.values():
+                if obj.instance in owners and not obj.terminating:
+                    yield Placed(gvk, obj.instance, obj.place)
 
     def _watch(self, gvk: str) -> Watch:
         selection = Selection(
@@ -135,8 +141,7 @@ class ObjectWatches(KindWatches):
     def _arrived(self, gvk: str, obj: Json) -> None:
         metadata, mirror = obj["metadata"], self._mirrors[gvk]
         uid, owner = metadata.get("uid", ""), owner_uid(obj)
-        # A restored object bears the time of our write to the original.
-        if owner and applied_at(obj) >= metadata.get("creationTimestamp", ""):
+        if owner and self.late.may_be_late(owner, obj):
             self.late.created(owner, gvk, mirror.known[uid].place, lambda: uid in mirror.known)
         elif heir := self._heir_of(obj):
             reason = f"an object of {gvk} was restored"

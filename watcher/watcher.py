@@ -196,6 +196,8 @@ class Watcher:
             if not instance.deleting:  # Otherwise its workflow is ending by itself.
                 self._directory.signal_change(instance.subject, "the instance is gone")
             return
+        if old and old.inventory != new.inventory:
+            self._objects.late.inventory_changed(old, new)
         self._objects.ensure(new.kinds)
         self._sources.ensure(source.gvk for source in new.sources)
         if old is None and not self.instances.complete:
