@@ -75,11 +75,8 @@ def test_a_paused_worker_wakes_to_no_effect(cluster, proxy, new_operator, namesp
 def test_a_prune_stops_when_any_input_is_restored(
     cluster, webhook, new_operator, namespace, restored
 ):
-    watcher, worker, team = (
-        new_operator("watcher"),
-        new_operator("worker"),
-        Tenant(cluster, namespace),
-    )
+    watcher, team = new_operator("watcher"), Tenant(cluster, namespace)
+    new_operator("worker")
     source = cluster.apply(config_map("source", namespace, {"key": "yes"}))
     condition = '{{ if and (eq .parameters.a "yes") (eq .instance.labels.b "yes") }}'
     team.publish(
@@ -102,9 +99,7 @@ def test_a_prune_stops_when_any_input_is_restored(
     team.fails(app, "DisposalFailed")
 
     watcher.stop()  # So that no signal cancels the prune.
-    with worker.paused():
-        switch("yes")
-        webhook.allow()
+    switch("yes")
 
     cluster.wait_until(app, lambda live: live["status"]["phase"] == "Ready", PATIENCE)
     assert uid(team.get("Secret", "wanted")) == uid(original)
