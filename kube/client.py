@@ -132,7 +132,7 @@ class Client:
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": status},
         ]
-        # Looking for unknown fields is a tenth of the cost, and would only yield a warning.
+        # Looking for unknown fields costs the API server time, and would only yield a warning.
         query = {"fieldManager": manager, "fieldValidation": "Ignore"}
         content_type = "application/json-patch+json"
         return await self._request(

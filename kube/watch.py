@@ -109,7 +109,7 @@ class Watch:
         self._retry_in = min(self._retry_in * 2, _RETRY_MAX if self.refused else _RETRY_OUTAGE_MAX)
 
     async def _list(self) -> None:
-        """A list from the API server's memory costs a seventh, and the watch brings the rest.
+        """A list from the API server's memory costs a fraction, and the watch brings the rest.
 
         It fails if that memory is behind our position, or has moved on between two pages.
         """
