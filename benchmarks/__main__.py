@@ -1,6 +1,6 @@
 import argparse
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import uvloop
 
@@ -50,8 +50,11 @@ def main():
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of the size, to try it")
     parser.add_argument("--smoke", action="store_true", help="just enough to see that it runs")
+    parser.add_argument("--many", type=int, metavar="N", help="instances in the part `scale`")
+    parser.add_argument("--idle", type=int, metavar="SECONDS", help="how long those are left alone")
     arguments = parser.parse_args()
     sizes = SMOKE if arguments.smoke else QUICK if arguments.quick else Sizes()
+    sizes = replace(sizes, many=arguments.many or sizes.many, idle=arguments.idle or sizes.idle)
     figures = {}
     try:
         for name in arguments.only:

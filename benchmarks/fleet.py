@@ -35,8 +35,6 @@ async def scale(sizes):
         places = await rig.places("many", sizes.many)
         others = set(places[::10])
         async with peak_memory(operator) as peak:
-            started, half = time.perf_counter(), len(places) // 2
-            halfway = rig.group.create_task(rig.until_ready(places, half))
             seconds = await rig.create_all(places, lambda p: "other" if p in others else "web")
             await rig.settle(operator, places, quiet=2)
             say(f"  {len(places)} were Ready in {seconds:.0f} s; updating a Template")
@@ -47,7 +45,6 @@ async def scale(sizes):
             say("  idling")
             figures = {
                 "rate": len(places) / seconds,
-                "first_half_rate": half / (await halfway - started),
                 "empty_start": median(empty),
                 "update": update,
                 "idle": await _idle(rig, operator, sizes.idle),

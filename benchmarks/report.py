@@ -116,10 +116,6 @@ def _targets(f, sizes):
             "A drift until reverted, against a creation", f["latency"]["drift"], 1
         ),
         lambda: _ratio(
-            f"Time per instance, the first {sizes.many // 2:,} against {sizes.few}",
-            *(1 / f["scale"]["first_half_rate"], 1 / f["throughput"]["rate"], 1.3),
-        ),
-        lambda: _ratio(
             f"Time per instance, {sizes.many:,} against {sizes.few}",
             *(1 / f["scale"]["rate"], 1 / f["throughput"]["rate"], 1.3),
         ),

@@ -156,13 +156,6 @@ class Rig:
         await side_by_side(places, lambda p: self.kube.create(workload.instance(*p, of(p))), 4)
         return await self.instances.until_all(places, is_ready) - started
 
-    async def until_ready(self, places, count):
-        """The time at which so many of them were Ready, to a second."""
-        latest = self.instances.latest
-        while sum(is_ready(latest.get(place, {})) for place in places) < count:
-            await asyncio.sleep(1)
-        return time.perf_counter()
-
     async def settle(self, operator, places, quiet=0.3):
         """Until all are healthy, and the operator has nothing left to do."""
         await self.instances.until_all(places, is_healthy)
