@@ -15,6 +15,8 @@ from crds.rollout import FAILURES_LISTED, LAST_STAGE, REFUSED, Phase, Rollout, S
 
 # However long ago a soak began, it does not end on statuses that an outage has left stale.
 _LEAST_SOAK_WATCHED = 10
+# An object may keep the bad revision's verdict for a while after it has seen the stable one.
+_RECOVERY_SECONDS = 30
 _NAMED = 3
 _DEFAULT_STAGE = Stage(name="default")
 """The rules of the last stage, and of one that has been taken out of the spec."""
@@ -240,7 +242,10 @@ class Course:
             self._status.total = len(fleet)
             self._status.updated = sum(m.applied == progress.revision for m in fleet.values())
         deadline = seconds_in(self._rollout.progress_deadline)
-        failed = [m for m in unwell if m.problem or self._clock.seconds_of(m.key) >= deadline]
+        grace = min(deadline, _RECOVERY_SECONDS)
+        failed = [
+            m for m in unwell if self._clock.seconds_of(m.key) >= (grace if m.problem else deadline)
+        ]
         if untried and self._clock.seconds_of(f"{len(untried)} untried") >= LONGEST_QUEUE:
             failed += [fleet[key] for key in untried]
         if failed:

@@ -143,6 +143,9 @@ def test_an_earlier_stage_counts_during_a_soak_and_a_failed_rollback_says_for_wh
 
     fleet.mark("canary", "sick")
 
+    fleet.reaches("RollingBack")
+    fleet.rollout["progressDeadline"] = "1s"
+    fleet.edit("v2")
     fleet.reaches("RollingBack", f"fails for {fleet.namespace}/canary", stalled=True)
     assert fleet.command("status", "--watch").code == 1
     fleet.mark("canary", "sick", None)
