@@ -15,7 +15,7 @@ spec:
     metadata:
       name: {{ .instance.name }}
     spec:
-      progressDeadlineSeconds: 5
+      progressDeadlineSeconds: 60
       selector:
         matchLabels: {app: {{ .instance.name }}}
       template:
