@@ -86,8 +86,8 @@ def test_a_workflow_that_cannot_replay_is_shown_and_replaced(
         each["workflow"]: each["cause"] for each in healing.records("replacing a stranded workflow")
     }
     assert "Nondeterminism" in replaced[workflow_id(app)]
-    assert stuck_reasons(cli, namespace) == []
-    assert series not in healing.get("/metrics")[1]
+    cluster.wait_for(lambda: stuck_reasons(cli, namespace) == [])
+    cluster.wait_for(lambda: series not in healing.get("/metrics")[1])  # It goes at a sweep.
     team.remove(app)
 
 
