@@ -19,6 +19,7 @@ from activities.status.health import Assessment, Objects
 from activities.status.hooks import running_hook
 from activities.status.inventory import Inventory, by_identity
 from activities.status.record import InstanceRecord
+from activities.status.report import Report
 from activities.status.waits import obstacle_at
 from activities.sync.ownership import drop_upstream_finalizer, let_jobs_go, take_back
 from activities.sync.search import list_in_bulk
@@ -48,7 +49,7 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
     if request.sources_digest and digest != request.sources_digest:
         return Observation(sources_changed=True)
     if status.rendered_resources is None and status.wait is None:
-        return Observation()
+        return Observation(is_unfinished=_is_unfinished(record.new_report(), request))
 
     found, unreadable = await _read_owned(record, status)
     orphans = {orphan.identity for orphan in request.orphans} | _blocked_orphans(status)
@@ -97,7 +98,15 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
         orphan_gone=bool(gone and request.orphans),
         obstacle=obstacle,
         wait_is_over=bool(wait) and obstacle is None,
+        is_unfinished=not is_held and _is_unfinished(report, request),
     )
+
+
+def _is_unfinished(report: Report, request: ObserveRequest) -> bool:
+    pruning = {orphan.identity for orphan in request.orphans}
+    if any(ref.identity not in pruning for ref in report.inventory.pending()):
+        return True
+    return not pruning and bool(report.status.wait or report.failed_step())
 
 
 def _is_lost(record: InstanceRecord, entry: RenderedResource, live: Json | None) -> bool:

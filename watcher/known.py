@@ -173,6 +173,7 @@ class KnownInstance:
     """Each as `namespace/name`."""
     turn: str = ""
     observed_turn: str = ""
+    has_pending_write: bool = False
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -208,6 +209,7 @@ class KnownInstance:
             dependencies=tuple(f"{ref.namespace}/{ref.name}" for ref in dependencies_of(obj)),
             turn=sys.intern(annotations_of(obj).get(TURN_ANNOTATION, "")),
             observed_turn=sys.intern(status.get("observedTurn", "")),
+            has_pending_write=any("pendingWrite" in entry for entry in entries),
         )
 
     def position_of(self, place: int) -> int | None:

@@ -27,6 +27,7 @@ from watcher.resync import Resync
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
 from watcher.temporal import Workflows
+from watcher.unfinished import Unfinished
 from workflows.signals import Cause
 
 _SETTLE_SECONDS = 30
@@ -89,6 +90,7 @@ class Watcher:
         )
         self._catch_up = CatchUp(directory)
         self._resync = Resync(directory, resync_seconds)
+        self._unfinished = Unfinished(directory)
         self._essential: dict[str, Watch] = {}
         self._deleting_templates: dict[str, Subject] = {}
 
@@ -131,6 +133,7 @@ class Watcher:
                 self._objects.stop_unused()
                 self._sources.stop_unused()
                 await self._sweep.run()
+                self._unfinished.signal_new()
                 self._resync.signal_due()
 
     def _start_watches(self) -> None:

@@ -90,7 +90,7 @@ class Cleanup:
         if result.pending_deletes:
             await self._keep_trying(result.digest)
         elif self.finalizing:
-            self.finalized = True
+            self.finalized = not self._state.must_finalize_again
         # It takes a pass to report that the instance is frozen now.
         elif result.outdated or (self._state.applied and self._state.applied.freezes):
             self._state.schedule.pass_due_by(workflow.time())

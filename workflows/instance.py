@@ -133,6 +133,8 @@ class InstanceWorkflow:
             self._schedule.pass_due_by(now)
         elif seen.pass_needed and (self._state.repair_size or not self._schedule.failures):
             self._schedule.drifted(workflow.time())
+        elif seen.is_unfinished and self._state.applied:
+            self._state.take_up_lost_work(workflow.time())
         elif seen.orphan_gone:
             await self._cleanup.retry_now()
 

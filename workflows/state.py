@@ -73,6 +73,12 @@ class InstanceState:
         """What the instance waits for."""
         return self.last.obstacle if isinstance(self.last, Waiting) else None
 
+    @property
+    def must_finalize_again(self) -> bool:
+        """An object may have come after the finalization's search."""
+        is_signalled = self.schedule.pass_at is not None
+        return self.version >= 2 and is_signalled and bool(self.unfinalized_kinds)
+
     def signalled(self, signal: Signal, now: float) -> None:
         self.watches, self.indexed = signal.watches, signal.indexed
         self.dependent_namespaces = signal.dependent_namespaces
@@ -134,7 +140,8 @@ class InstanceState:
                 return
             case Applied():
                 self.last = replace(result, orphans=(), unannounced="")  # The cleanup keeps those.
-                self.late_kinds = tuple(k for k in self.late_kinds if k not in request.late_kinds)
+                if schedule.pass_at is None:  # Otherwise an object may have come after the search.
+                    self.late_kinds = ()
                 schedule.pass_succeeded(now, repaired=result.written if request.for_drift else "")
                 if self.version >= 2 and (request.for_drift or result.written):
                     schedule.count_futile(now, wrote=bool(result.written))
@@ -175,12 +182,20 @@ class InstanceState:
         """Watches end a wait. The only timer is that of its timeout."""
         if not isinstance(self.last, Waiting):
             return
-        if seen.wait_is_over:
+        if seen.wait_is_over or (seen.is_unfinished and not seen.obstacle):
             self.cause = self.cause or f"the wait for {self.last.obstacle.awaited} ended"
             self.schedule.wait_ended(now)
         elif seen.obstacle:
             self.last = replace(self.last, obstacle=seen.obstacle)
             self.schedule.time_out_in(seen.obstacle.fails_in, now)
+
+    def take_up_lost_work(self, now: float) -> None:
+        """An attempt that Temporal had given up has run all the same, and nobody heard its result.
+
+        The pass goes as a repair does, which slows down if it keeps changing nothing.
+        """
+        self.cause = self.cause or "an earlier attempt left work unfinished"
+        self.schedule.drifted(now)
 
     def observation_failed(self, now: float) -> None:
         if self.version >= 2:

@@ -217,6 +217,8 @@ class Observation:
     obstacle: Obstacle | None = None
     """While the instance waits."""
     wait_is_over: bool = False
+    is_unfinished: bool = False
+    """The status shows a failure, a wait or a pending write that is not the pending prune's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -150,6 +150,11 @@ class Inventory:
         held = (each for each in self.entries if (each.held in causes if causes else each.held))
         return list(map(ObjectRef.of_entry, held))
 
+    def pending(self) -> list[ObjectRef]:
+        """The objects that a pass or its prune has yet to deal with."""
+        pending = (e for e in self.entries if e.pending_write and not (e.held or e.hook))
+        return list(map(ObjectRef.of_entry, pending))
+
     def failed(self) -> list[RenderedResource]:
         return [entry for entry in self.entries if entry.status == FAILED]
 

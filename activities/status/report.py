@@ -202,8 +202,7 @@ class Report:
         """Ends a pass: sets Ready and the phase from the steps and the inventory."""
         self.status.observed_generation = self._generation
         self._describe_holds()
-        failed = next(filter(None, map(self.conditions.failed, _STEPS)), None)
-        if failed := failed or self.bug_in(Type.HEALTHY):
+        if failed := self.failed_step() or self.bug_in(Type.HEALTHY):
             self.not_ready(failed.reason, failed.message)
         elif self.status.wait and (applied := self.conditions.get(Type.APPLIED)):
             self.progressing(applied.reason, applied.message)
@@ -217,6 +216,9 @@ class Report:
         else:
             self.conditions.drop(Type.READY)
             self.status.phase = None
+
+    def failed_step(self) -> Condition | None:
+        return next(filter(None, map(self.conditions.failed, _STEPS)), None)
 
     def bug_in(self, type_: Type) -> Condition | None:
         """The condition, if it reports an internal error."""

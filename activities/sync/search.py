@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from activities.runtime.concurrency import each
-from activities.runtime.failure import failing_as
+from activities.runtime.failure import failing_as, is_outage
 from activities.status.inventory import entry_for
 from activities.status.record import InstanceRecord
 from activities.sync.fence import new_step_id
@@ -97,6 +97,7 @@ async def search_owned(record: InstanceRecord, more_kinds: Sequence[str] = ()) -
     """Finds objects that the inventory may lack.
 
     Call it before writing the inventory: afterwards, nothing shows that it had been lost.
+    `more_kinds` are known to have such an object, so an outage in one of them is a Failure.
     """
     if not record.protected:  # No object is created without the finalizer.
         return Search()
@@ -105,8 +106,9 @@ async def search_owned(record: InstanceRecord, more_kinds: Sequence[str] = ()) -
         status.tracked_gvks = sorted({*status.tracked_gvks, *more_kinds})
     with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
         search = await search_by_label(record.kube, record.subject, status)
-        if search.errors and status.tracked_gvks is None:
-            raise search.errors[min(search.errors)]
+        for gvk, error in sorted(search.errors.items()):
+            if status.tracked_gvks is None or (gvk in more_kinds and is_outage(error)):
+                raise error
     return search
 
 

@@ -1,5 +1,6 @@
 """The instance workflow's order, loops and backoff, under a virtual clock."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -305,3 +306,51 @@ def test_a_wait_that_only_seems_over_backs_off():
     run = VirtualRun(apply=waiting()[0], observe=Observation(wait_is_over=True))
     run.advance(HOUR)
     assert set(gaps(run.times("render"))[8:]) == {60}
+
+
+@pytest.mark.parametrize("last", [Applied(), waiting()[0]], ids=["applied", "waiting"])
+def test_work_that_only_the_status_shows_is_taken_up(last):
+    run = VirtualRun(apply=[last, Applied()], observe=waiting()[1])
+    run.script["observe"] = Observation(is_unfinished=True)
+    run.signal(Cause.STATUS)
+    assert run.steps[-3:] == ["observe", "render", "apply"]
+
+
+def test_unfinished_work_that_the_workflow_knows_of_brings_no_pass():
+    result, seen = waiting()
+    for run in (
+        VirtualRun(apply=result, observe=replace(seen, is_unfinished=True)),
+        VirtualRun(
+            apply=Failed(reason="Some", message=""), observe=Observation(is_unfinished=True)
+        ),
+    ):
+        run.signal(Cause.STATUS)
+        assert run.steps.count("render") == 1
+
+
+def test_work_that_no_pass_finishes_is_tried_once_a_minute():
+    run = VirtualRun(
+        apply=Applied(outputs_pending=True),
+        observe=Observation(outputs_pending=True, is_unfinished=True),
+    )
+    run.advance(HOUR)
+    assert gaps(run.times("render"))[-1] == 60
+
+
+def test_an_object_that_comes_during_the_search_for_another_is_searched_for_too():
+    large = Rendered(render_key="key", size=51)
+    run = VirtualRun(render=large, apply=[Applied(), PENDING, Applied()])
+    for _ in range(2):
+        run.signal(Cause.CHANGE, late_kinds=("/v1/Secret",))
+    run.complete(Applied())
+    run.signal(Cause.CHANGE)
+    assert [each.late_kinds for each in run.requests("apply")[2:]] == [("/v1/Secret",), ()]
+
+
+def test_an_object_that_comes_during_finalization_is_finalized_too():
+    run = VirtualRun()
+    run.script |= {"render": Gone(), "finalize": [PENDING, CleanupResult()]}
+    for _ in range(2):
+        run.signal(Cause.CHANGE, unfinalized_kinds=("/v1/Secret",))
+    run.complete(CleanupResult())
+    assert (run.steps.count("finalize"), run.ended) == (2, True)
