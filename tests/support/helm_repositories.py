@@ -27,6 +27,7 @@ from pathlib import Path
 import bcrypt
 import pytest
 
+from template_operator.stack.loopback import free_port
 from template_operator.tools import program
 
 LOGIN = ("reader", "correct-horse-battery")
@@ -69,6 +70,8 @@ def _base64(text: str) -> str:
 
 
 class _Repository:
+    """No two get the same port, or an operator would serve the first one's chart from its cache."""
+
     host: str
     url: str
 
@@ -89,7 +92,7 @@ class HttpRepository(_Repository):
         self.down = False
         self._authorization = login and f"Basic {_base64(':'.join(login))}"
         self._entries: dict[str, list[dict]] = {}
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self._server = ThreadingHTTPServer(("127.0.0.1", free_port()), _handler(self))
         self.host = f"127.0.0.1:{self._server.server_port}"
         self.url = f"http://{self.host}"
 
@@ -147,8 +150,7 @@ class OciRegistry(_Repository):
             pytest.skip("OCI charts need the docker-registry program (apt install docker-registry)")
         self._folder = folder
         self._login = login
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = free_port()
         self.host = f"127.0.0.1:{self._port}"
         self.url = f"oci://{self.host}/charts"
 
