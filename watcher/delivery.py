@@ -1,8 +1,10 @@
 """Sends a queued signal with what the watcher knows by then, and awaits the work of a bulk one."""
 
+import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakValueDictionary
 
 from activities.runtime.contracts import Watches
 from crds.conditions import Reason
@@ -29,15 +31,17 @@ class Delivery:
     sweep: Sweep
     backlog: Backlog
     knows_all_instances: Callable[[], bool]
+    _turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def send(self, signal: QueuedSignal, wait: bool) -> None:
         self.sweep.signalled(signal)
-        known = self.directory.instances.get(signal.subject.uid)
-        if known is None:
-            start = signal.kind != INSTANCE_KIND or signal.start or bool(signal.unfinalized_kinds)
-            await self.workflows.deliver(signal, Watches(), "", start=start)
-        else:
-            await self._send_to_instance(signal, known)
+        # One at a time for each workflow, or an older word on the watches could be its last.
+        async with self._turns.setdefault(signal.key, asyncio.Lock()):
+            if known := self.directory.instances.get(signal.subject.uid):
+                await self._send_to_instance(signal, known)
+            else:
+                is_needed = signal.kind != INSTANCE_KIND or signal.start or signal.unfinalized_kinds
+                await self.workflows.deliver(signal, Watches(), "", start=bool(is_needed))
         if not wait:
             return
         if known and await self._shows_result(signal, known):
