@@ -58,18 +58,21 @@ def test_the_example_migrates_before_each_version_and_stops_at_a_broken_one(team
     team.remove(app)
 
 
-def test_a_wait_is_shown_everywhere_and_a_newer_input_ends_it(stack, team, cluster, cli, workflows):
+def test_a_wait_is_shown_everywhere_and_a_newer_input_ends_it(stack, team, cluster, cli):
     team.publish(database("slow"), LATER)
     app = team.waits(team.bind(), "WaitingForWave", "Deployment")
     said = f"Waiting for wave 0: Deployment {team.namespace}/db has availableReplicas 0 of 1."
     team.waits(app, "WaitingForWave", said)
-    workflows.wait_idle(app)
 
-    status = cli("status", "app", "-n", team.namespace).out
-    assert (said in status, "Waiting for wave 0\n" in status) == (True, True)
+    def status():
+        return cli("status", "app", "-n", team.namespace).out
+
+    # The workflow shows another step while it observes.
+    assert said in cluster.wait_for(lambda: "Waiting for wave 0\n" in (text := status()) and text)
     [row] = cli("stuck", "-n", team.namespace, "-o", "json").json["items"]
     assert (row["reason"], row["objects"]) == ("WaitingForWave", [{"obstacle": said}])
-    assert said in Temporal(stack.temporal.address).details(app)
+    temporal = Temporal(stack.temporal.address)
+    cluster.wait_for(lambda: said in temporal.details(app))
     assert (team.find("ConfigMap", "later"), "firstAppliedAt" in app["status"]) == (None, False)
 
     team.publish(database("db:1"), LATER)
