@@ -38,6 +38,11 @@ def test_a_paused_worker_wakes_to_no_effect(cluster, proxy, new_operator, namesp
     def is_ours(call):
         return call.is_write and f"/namespaces/{namespace}/secrets/" in call.path
 
+    def held():
+        """Without the writes of an attempt that has run out of time."""
+        calls = [call for call in proxy.held if not call.is_abandoned]
+        return {call: call.path.rpartition("/")[2] for call in calls}
+
     new_operator("watcher")
     sleeper = new_operator("worker", kubeconfig=proxy.kubeconfig)
     cluster.apply(
@@ -51,7 +56,7 @@ def test_a_paused_worker_wakes_to_no_effect(cluster, proxy, new_operator, namesp
     for name, (_, after) in DETOURS.items():
         bind(name, *after)
     cluster.wait_for(
-        lambda: {c.path.rpartition("/")[2].partition("-")[0] for c in proxy.held} == DETOURS.keys()
+        lambda: {name.partition("-")[0] for name in held().values()} == DETOURS.keys(), PATIENCE
     )
     with sleeper.paused():
         made = {name: bind(name, *before) for name, (before, _) in DETOURS.items()}
@@ -61,13 +66,13 @@ def test_a_paused_worker_wakes_to_no_effect(cluster, proxy, new_operator, namesp
         cluster.wait_gone(made.pop("leak"), timeout=PATIENCE)
         for each in made.values():
             cluster.wait_ready(each, PATIENCE)
-        late = list(proxy.held)
+        late = held()
         proxy.heal()
         cluster.wait_for(lambda: all(call.status for call in late))
     sleeper.stop()  # It ends the steps that it has begun.
 
-    landed = {call.path.rpartition("/")[2] for call in late if call.succeeded}
-    assert landed == {"create-1", "leak-1"}, "only a create has no precondition"
+    landed = {name for call, name in late.items() if call.succeeded}
+    assert landed == {"create-1", "leak-1"} & {*late.values()}, "only a create has no precondition"
     cluster.wait_for(lambda: secrets() == wanted, PATIENCE)
 
 

@@ -30,6 +30,8 @@ class Call:
     """The API server's answer, once it has given one."""
     version: str = ""
     """Passed on in place of the resourceVersion that it asks for."""
+    is_abandoned: bool = False
+    """Its sender hung up while it was held."""
 
     @property
     def method(self):
@@ -202,7 +204,11 @@ class FaultProxy:
 
     async def _wait_for_release(self, call):
         self.held.append(call)
-        await self._released.wait()
+        try:
+            await self._released.wait()
+        except asyncio.CancelledError:
+            call.is_abandoned = True
+            raise
 
     async def _release(self):
         # The hang-up of a sender that was just killed must be seen before its request goes on.
