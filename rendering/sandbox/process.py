@@ -5,8 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,12 @@ from rendering import limits
 from rendering.fault import Fault
 from rendering.offload import LARGE, in_thread_if, is_large
 from rendering.sandbox import wire
+from rendering.sandbox.time_limit import TICK_SECONDS, TimeLimit, longest
 
-# A third of the normal share of a busy core. With less, a large render that is sound could
-# reach its time limit on a loaded machine.
+# A third of the normal share of a busy core. With less, a large render that is sound would
+# crawl on a loaded machine.
 _LOW_PRIORITY = 5
 _LOAD_SECONDS = 60
-_TICK_SECONDS = 0.5
 _EXIT_POLL_SECONDS = 0.01
 _COMMAND = (sys.executable, "-P", "-m", "rendering.sandbox.child")
 # Children get none of the operator's own credentials, only what Python and Helm's pulls need.
@@ -65,11 +66,12 @@ class Process:
     async def ask(self, request: bytes, seconds: int) -> Reply:
         """Raises Fault at the time limit, or Died."""
         process = await asyncio.shield(self._spawning)
+        limit = TimeLimit(process.pid, seconds)
         try:
-            async with _while_awake(seconds):
+            async with limit.enforced():
                 body = await _exchange(process, request)
         except TimeoutError:
-            raise _out_of_time(seconds) from None
+            raise limit.fault from None
         except (asyncio.IncompleteReadError, ConnectionError):
             raise Died from None
         return Reply(*await in_thread_if(len(body) > LARGE, wire.parse, body))
@@ -107,53 +109,34 @@ class Process:
 async def encode(name: str, job: Any, seconds: int) -> bytes:
     """The request for one of `jobs.JOBS`. Raises Fault."""
     try:
-        return await in_thread_if(is_large(job), wire.frame, (name, seconds, job))
+        return await in_thread_if(is_large(job), _frame, name, job, seconds)
     except RecursionError:
         raise Fault("limit", limits.TOO_DEEP) from None
 
 
 def run_blocking(name: str, job: Any, seconds: int) -> Any:
     """Does one job in a new process, for a caller in a thread. Raises Fault."""
-    try:
-        answer = subprocess.run(
-            _COMMAND,
-            input=wire.frame((name, seconds, job)),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=_environment(),
-            timeout=seconds,
-            check=True,
-        )
-    except subprocess.TimeoutExpired:
-        raise _out_of_time(seconds) from None
-    except subprocess.CalledProcessError:
-        raise Died from None
-    return Reply(*wire.parse(answer.stdout[wire.HEADER_SIZE :])).unwrap()
+    request = _frame(name, job, seconds)
+    pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+    with (
+        subprocess.Popen(
+            _COMMAND, stdin=pipe, stdout=pipe, stderr=nowhere, env=_environment()
+        ) as process,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        limit = TimeLimit(process.pid, seconds)
+        exchange = thread.submit(process.communicate, request)
+        while not wait([exchange], TICK_SECONDS).done:
+            if not limit.tick():
+                process.kill()
+                raise limit.fault
+    if process.returncode:
+        raise Died
+    return Reply(*wire.parse(exchange.result()[0][wire.HEADER_SIZE :])).unwrap()
 
 
-@asynccontextmanager
-async def _while_awake(seconds: int) -> AsyncIterator[None]:
-    """A timeout that counts ticks, so that a pause of this process is not blamed on the job."""
-    loop = asyncio.get_running_loop()
-    timer: asyncio.Handle
-
-    def tick(left: int) -> None:
-        nonlocal timer
-        if left:
-            timer = loop.call_later(_TICK_SECONDS, tick, left - 1)
-        else:
-            limit.reschedule(loop.time())
-
-    async with asyncio.timeout(None) as limit:
-        timer = loop.call_soon(tick, round(seconds / _TICK_SECONDS))
-        try:
-            yield
-        finally:
-            timer.cancel()
-
-
-def _out_of_time(seconds: int) -> Fault:
-    return Fault("limit", f"stopped at the time limit of {seconds} s")
+def _frame(name: str, job: Any, seconds: int) -> bytes:
+    return wire.frame((name, longest(seconds), job))
 
 
 def _environment() -> dict[str, str]:

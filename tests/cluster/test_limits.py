@@ -61,5 +61,6 @@ def test_runaway_templates_fail_alone(team, cluster, new_namespace):
 
     team.run(config_map("a"))
     for clue, app in running.items():
+        cluster.wait_reason(app, "TemplateExecutionFailed", timeout=SLOW)
         assert clue in team.fails(app, "TemplateExecutionFailed")
         team.remove(app)

@@ -68,6 +68,27 @@ async def test_a_pause_of_the_worker_is_not_the_templates_time(renderer, monkeyp
     assert (await render(renderer, FINE))[0]["data"] == {"a": "b"}
 
 
+@pytest.fixture
+async def starved(renderer, monkeypatch):
+    """A child that gets no CPU until it is sent SIGCONT."""
+    await render(renderer, FINE)
+    [child] = children()
+    os.kill(child, signal.SIGSTOP)
+    monkeypatch.setattr(limits, "RENDER_SECONDS", 1)
+    return child
+
+
+async def test_waiting_for_a_core_is_not_the_templates_time(renderer, starved):
+    asyncio.get_running_loop().call_later(2, os.kill, starved, signal.SIGCONT)
+    assert (await render(renderer, FINE))[0]["data"] == {"a": "b"}
+
+
+async def test_a_render_does_not_wait_for_a_core_without_end(renderer, starved, monkeypatch):
+    monkeypatch.setattr(limits, "HELM_SECONDS", 2)
+    with pytest.raises(RenderError, match="time limit"):
+        await render(renderer, FINE)
+
+
 def niceness(pid):
     return int(stat(pid)[16]) if stat(pid) else None
 
