@@ -104,13 +104,9 @@ def instance_in(namespace):
 
 
 @pytest.fixture
-def no_time_limit(monkeypatch):
-    monkeypatch.setattr(limits, "RENDER_SECONDS", 1000)
-
-
-@pytest.fixture
-async def start_loop(renderer, no_time_limit):
+async def start_loop(renderer, monkeypatch):
     """Starts a render that outlasts the test, so whatever waits for it never ends."""
+    monkeypatch.setattr(limits, "RENDER_SECONDS", 1000)
     loops = []
 
     def start(name="web", namespace="team"):
@@ -212,13 +208,13 @@ async def test_extra_children_leave_when_idle(renderer, monkeypatch):
         ),
     ],
 )
-async def test_a_runaway_fails_and_the_next_render_works(renderer, no_time_limit, spec, problem):
+async def test_a_runaway_fails_and_the_next_render_works(renderer, spec, problem):
     with pytest.raises(RenderError, match=problem):
         await render(renderer, template(**spec))
     assert await render(renderer, FINE)
 
 
-async def test_just_within_the_limits(renderer, no_time_limit):
+async def test_just_within_the_limits(renderer):
     def many(count):
         item = config_map('a: {{ repeat 8000 "x" }}', name='"c{{ . }}"')
         return template(gotemplate=f"{{{{ range {count} }}}}---\n{item}{{{{ end }}}}")
