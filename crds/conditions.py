@@ -51,6 +51,7 @@ class Reason(StrEnum):
     WATCHES_PENDING = "WatchesPending"
     WATCHES_INACTIVE = "WatchesInactive"
     TEMPLATE_EXECUTION_FAILED = "TemplateExecutionFailed"
+    GENERATED_VALUE_LOST = "GeneratedValueLost"
     APPLY_FAILED = "ApplyFailed"
     INVALID_DELETION_POLICY = "InvalidDeletionPolicy"
     OWNERSHIP_CONFLICT = "OwnershipConflict"

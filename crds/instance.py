@@ -262,6 +262,8 @@ class TemplateInstanceStatus(Model):
     """The value of the annotation turn, as the last pass that ended had read it."""
     observed_reconcile: str | None = None
     """The last request of `reconcile --wait` whose pass has ended, or has begun to wait."""
+    observed_rotation: str | None = None
+    """The last request of `rotate` for which new values have been generated and saved."""
     in_outage: bool | None = None
     """True if the last pass failed because something could not be reached."""
     held_orphans: str | None = None

@@ -9,6 +9,7 @@ from activities.runtime.failure import Failure, Superseded
 from activities.runtime.toolbox import Toolbox
 from activities.status.inventory import Inventory
 from activities.status.record import InstanceRecord
+from activities.status.saved_render import RenderStore
 from activities.sync.change import Action
 from activities.sync.holds import Holds, digest_of_set
 from activities.sync.plan import Plan
@@ -38,7 +39,9 @@ async def dry_run(tools: Toolbox, record: InstanceRecord, template: Template) ->
 
 async def _dry_run(tools: Toolbox, record: InstanceRecord, template: Template) -> Outcome:
     try:
-        desired = await desired_state(tools, record, await read_basis(tools, record, template))
+        basis, store = await read_basis(tools, record, template), RenderStore(tools, record.subject)
+        await store.load()
+        desired = await desired_state(tools, record, basis, store.saved)
         plan, holds, status = (
             Plan.of(tools, record, desired),
             Holds(tools, record, template),

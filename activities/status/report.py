@@ -23,7 +23,7 @@ _STEPS: dict[Type, tuple[Reason, ...]] = {
         Reason.IMPERSONATION_NOT_PERMITTED,
         Reason.UNSAFE_PARAMETER,
     ),
-    Type.RENDERED: (Reason.SUCCESS, Reason.TEMPLATE_EXECUTION_FAILED),
+    Type.RENDERED: (Reason.SUCCESS, Reason.TEMPLATE_EXECUTION_FAILED, Reason.GENERATED_VALUE_LOST),
     Type.APPLIED: (
         Reason.SUCCESS,
         Reason.APPLY_FAILED,

@@ -621,6 +621,10 @@ spec:
                 type: string
                 description: The last request of `reconcile --wait` whose pass has ended, or has begun
                   to wait.
+              observedRotation:
+                type: string
+                description: The last request of `rotate` for which new values have been generated and
+                  saved.
               inOutage:
                 type: boolean
                 description: True if the last pass failed because something could not be reached.
