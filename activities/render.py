@@ -5,10 +5,10 @@ It writes no object. They stay in this worker's memory for the apply step.
 
 from contextlib import suppress
 
-from activities.inputs.basis import Basis, read_basis, still_holds
+from activities.inputs.basis import read_basis, still_holds
 from activities.inputs.dependencies import cycle_message, unmet_dependency
 from activities.inputs.desired import desired_state
-from activities.inputs.stable_values import is_worth_saving, may_generate_values
+from activities.inputs.stable_values import is_worth_saving
 from activities.inputs.template import hold_reason, require_permitted, template_for
 from activities.runtime.contracts import (
     Deleting,
@@ -71,22 +71,9 @@ async def _render(
     basis = current.basis = await read_basis(tools, record, template)
     if record.protected and is_worth_saving(template):  # Nothing is saved before the finalizer.
         await current.store.load()
-        _require_saved_values(current, basis)
     current.desired = await desired_state(tools, record, basis, current.store.saved)
     size = len(current.desired.objects)
     return Rendered(render_key=cache.put(current, size), size=size)
-
-
-def _require_saved_values(current: Pass, basis: Basis) -> None:
-    """A lapse in our own role must not replace generated values whose inputs are unchanged."""
-    is_current = current.record.status.saved_render == basis.own_digest
-    if current.store.denial and is_current and may_generate_values(basis.template):
-        raise Failure(
-            Reason.APPLY_FAILED,
-            f"can't read the saved render: {current.store.denial}. Or accept new generated values"
-            " with template-operator reconcile",
-            outage=True,
-        )
 
 
 async def _is_applied(tools: Toolbox, record: InstanceRecord) -> bool:

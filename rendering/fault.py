@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FaultKind = Literal["syntax", "undefined", "execution", "malformed", "manifest", "limit", "unsafe"]
+FaultKind = Literal[
+    "syntax", "undefined", "execution", "malformed", "manifest", "limit", "unsafe", "lost"
+]
 
 
 @dataclass
 class Fault(Exception):
     kind: FaultKind
-    """`undefined`: a missing key. `malformed`: the result is not YAML. `manifest`: not objects."""
+    """`undefined`: a missing key. `malformed`: the result is not YAML. `manifest`: not objects.
+
+    `lost`: a generated value can't be kept.
+    """
     detail: str
     """May quote secrets."""
     where: str = ""

@@ -1,8 +1,10 @@
 """From a Template and resolved parameters to objects, by any of the three engines."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +14,14 @@ from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
 from crds.template import Helm, Template, TemplateSpec
 from rendering import limits
+from rendering.chart_functions import Generators, generators_in_text
 from rendering.chart_runs import render_against
 from rendering.charts import ChartCache
 from rendering.engines.helm import Release
 from rendering.errors import RenderError
 from rendering.fault import Fault
+from rendering.generated.memory import Memory
+from rendering.generated.settling import History, Settled, Unrecorded
 from rendering.helm_server import HelmServer
 from rendering.hooks import is_hook
 from rendering.masking import Masker, plain_text
@@ -24,11 +29,14 @@ from rendering.object_rules import Expressions, IgnoredFields, patches_of
 from rendering.offload import in_thread_if, is_large
 from rendering.outputs import check_outputs
 from rendering.parameters import Parameters, render_context
-from rendering.sandbox.jobs import Assess, CheckHealthRules, Program, Render
+from rendering.sandbox.jobs import Assess, CheckHealthRules, Program, Render, Settle
 from rendering.sandbox.pool import Pool
 from rendering.sources import SourceReader
 
 _RELEASE_NAME_LENGTH = 53
+_CHARTS_REMEMBERED = 1000
+_SECONDS = {"assess": limits.HEALTH_SECONDS, "settle": limits.TRACE_SECONDS}
+_REASONS = {"unsafe": Reason.UNSAFE_PARAMETER, "lost": Reason.GENERATED_VALUE_LOST}
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class HelmEnvironment:
     readable: tuple[str, ...] = ()
     """Kinds that the reader has, besides those in `api_versions`."""
     is_upgrade: bool = False
+    memory: str = field(default="", repr=False)
+    """The generated values of the `valuesTemplate`, as `settle` has given them."""
 
 
 _NO_CLUSTER = HelmEnvironment("", (), None)
@@ -60,6 +70,7 @@ class Renderer:
         self._helm_programs: dict[str, Path] = {}
         self._pool = Pool(processes)
         self._charts = ChartCache(cache_dir / "charts")
+        self._generators: dict[str, Generators] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -93,22 +104,64 @@ class Renderer:
         helm: HelmEnvironment | None = None,
     ) -> list[Json]:
         job = await self._job(template, instance, parameters.values, helm)
-        if not trusted:
-            raw = {parameter.name for parameter in template.spec.parameters if parameter.raw}
-            job["distrusted"] = sorted(parameters.supplied - raw)
-        return await self._render(
-            "render", job, template, instance.metadata.namespace, helm, parameters.secrets
-        )
+        job["distrusted"] = _distrusted(template, parameters, trusted=trusted)
+        secrets = parameters.secrets
+        if helm and helm.memory:
+            job["memory"], job["edition"] = helm.memory, await _edition(job)
+            secrets = [*secrets, *Memory.loads(helm.memory).secrets()]
+        namespace = instance.metadata.namespace
+        return await self._render("render", job, template, namespace, helm, secrets)
 
-    async def values_digest(
-        self, template: Template, instance: TemplateInstance, parameters: Parameters
-    ) -> str:
+    async def settle(
+        self,
+        template: Template,
+        instance: TemplateInstance,
+        parameters: Parameters,
+        history: History,
+        read_live: Callable[[list[Unrecorded]], Awaitable[Mapping[int, Json]]],
+        *,
+        trusted: bool,
+    ) -> Settled:
+        """Renders with the generated values that the instance already has.
+
+        For a chart this runs only the `valuesTemplate`, and the one object holds the values.
+        `read_live` gives the live versions of those objects whose values have no record.
+        """
         job = _job_for(template, instance, parameters.values)
-        return str(
-            await self._run(
-                "values_digest", job, template, instance.metadata.namespace, parameters.secrets
-            )
+        job["distrusted"] = _distrusted(template, parameters, trusted=trusted)
+        job["memory"], job["edition"] = history.memory, await _edition(job)
+        known = await in_thread_if(is_large(history.memory), Memory.loads, history.memory)
+        run = partial(
+            self._run,
+            template=template,
+            namespace=instance.metadata.namespace,
+            secrets=[*parameters.secrets, *known.secrets()],
         )
+        objects, drawn = await run("draw", job)
+        if drawn is None and not history.memory:
+            return Settled(objects, "", [], [])
+
+        async def settled(history: History) -> Settled:
+            asked: Settle = {**job, "memory": drawn or "", "history": vars(history)}
+            objects, memory, unrecorded, reached = await run("settle", asked)
+            return Settled(objects, memory, [Unrecorded(*each) for each in unrecorded], reached)
+
+        result = await settled(history)
+        live = await read_live(result.unrecorded)
+        return await settled(replace(history, live=dict(live))) if live else result
+
+    async def chart_generators(
+        self, template: Template, instance: TemplateInstance, helm: HelmEnvironment, values: object
+    ) -> Generators:
+        """What the chart may generate, also by running a text among these values."""
+        job = await self._job(template, instance, {}, helm)
+        if (archive := job["release"]["chart"]) not in self._generators:
+            found = await self._run("generators", job, template, instance.metadata.namespace)
+            if len(self._generators) >= _CHARTS_REMEMBERED:
+                self._generators.clear()
+            self._generators[archive] = Generators(*found)
+        in_values = await in_thread_if(is_large(values), lambda: generators_in_text(str(values)))
+        return Generators(*map(any, zip(self._generators[archive], in_values, strict=True)))
 
     async def check_syntax(self, template: Template) -> None:
         spec = template.spec
@@ -251,7 +304,7 @@ class Renderer:
 
     async def _ask(self, name: str, job: Program, template: Template, namespace: str) -> Any:
         seconds = limits.HELM_SECONDS if "release" in job else limits.RENDER_SECONDS
-        seconds = limits.HEALTH_SECONDS if name == "assess" else seconds
+        seconds = _SECONDS.get(name, seconds)
         owner = f"{template.metadata.namespace}/{template.metadata.name}"
         return await self._pool.run(name, job, seconds=seconds, owner=owner, namespace=namespace)
 
@@ -266,6 +319,18 @@ def _job_for(template: Template, instance: TemplateInstance, values: dict[str, A
         distrusted=[],
         patches=patches,
     )
+
+
+def _distrusted(template: Template, parameters: Parameters, *, trusted: bool) -> list[str]:
+    raw = {parameter.name for parameter in template.spec.parameters if parameter.raw}
+    return [] if trusted else sorted(parameters.supplied - raw)
+
+
+async def _edition(job: Render) -> str:
+    """A digest of the inputs whose change moves the time that a template sees."""
+    inputs = job["source"], job["context"]["parameters"]
+    text = await in_thread_if(is_large(inputs[1]), lambda: json.dumps(inputs, sort_keys=True))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 async def _published(fault: Fault, job_name: str, secrets: Sequence[str]) -> RenderError:
@@ -291,7 +356,7 @@ def _check_paths(spec: TemplateSpec) -> None:
 
 
 def _reason(fault: Fault) -> Reason:
-    return Reason.UNSAFE_PARAMETER if fault.kind == "unsafe" else Reason.TEMPLATE_EXECUTION_FAILED
+    return _REASONS.get(fault.kind, Reason.TEMPLATE_EXECUTION_FAILED)
 
 
 def _masked(fault: Fault, reason: Reason, secrets: Sequence[str]) -> RenderError:

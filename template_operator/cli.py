@@ -18,6 +18,7 @@ from template_operator.commands import (
     render,
     replay,
     rollout,
+    rotate,
     serve,
     status,
 )
@@ -48,6 +49,7 @@ for _command in (
     control.suspend,
     control.resume,
     control.approve_prune,
+    rotate.rotate,
     replay.replay,
     completion.completion,
 ):

@@ -3,11 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from importlib.metadata import version
 
 from activities.inputs.revision import staging_of
 from activities.inputs.sources import Inputs, read_inputs
-from activities.inputs.stable_values import may_generate_values
+from activities.inputs.stable_values import Rotation, may_generate_values
 from activities.inputs.template import permitted_template
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
@@ -23,7 +22,8 @@ from rendering.renderer import HelmEnvironment
 
 _API_LIST_MAX_AGE = 2.0
 _HELM_SETTINGS = {"crds", "hooks", "hook_timeout"}
-_VERSION = version("template-operator")
+# Raise this when a release renders the same inputs otherwise, so that no saved render is reused.
+_RENDERER_VERSION = "0.2.0"
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Basis:
     own_digest: str
     """As that, without the cluster's APIs. A change of it tries a failed hook again."""
     values_digest: str
-    """Of the inputs whose change gives new generated values. Only for a saved render."""
+    """Of the program and all that it is given. It has no key, so it is only for a saved render."""
     environment_digest: str
-    """Of the inputs whose change gives a new render, but no new generated values."""
+    """Of the other inputs of a render, such as the cluster's APIs and the patches."""
 
 
 async def read_basis(tools: Toolbox, record: InstanceRecord, template: Template) -> Basis:
@@ -62,13 +62,15 @@ async def read_basis(tools: Toolbox, record: InstanceRecord, template: Template)
     settings = spec.helm and spec.helm.model_dump(include=_HELM_SETTINGS)
     values = inputs.parameters.values
     # Elsewhere a reconcile changes nothing, so it should cost no write of the status.
-    rotation = reconcile if may_generate_values(template) else None
+    request = reconcile if may_generate_values(template) else None
+    if rotation := Rotation.of(record).text:
+        request = f"{request} {rotation}"
     return Basis(
         template,
         inputs,
         helm,
-        digest=digest_of(own, versions, inputs.public_form, cluster, rotation)[:24],
-        own_digest=digest_of(own, versions, inputs.public_form, rotation)[:24],
+        digest=digest_of(own, versions, inputs.public_form, cluster, request)[:24],
+        own_digest=digest_of(own, versions, inputs.public_form, request)[:24],
         values_digest=await in_thread_if(
             is_large(values), digest_of, own, reconcile, program, values
         ),
@@ -78,7 +80,7 @@ async def read_basis(tools: Toolbox, record: InstanceRecord, template: Template)
             sorted(inputs.parameters.supplied),
             patches_of(spec),
             settings,
-            _VERSION,
+            _RENDERER_VERSION,
         ),
     )
 

@@ -1,13 +1,15 @@
 """From a Template and an instance to the objects that should exist. Reads, and never writes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from secrets import token_hex
 
 from activities.inputs.basis import Basis
-from activities.inputs.lookups import Lookups
+from activities.inputs.chart_render import render_chart
 from activities.inputs.owners import require_room_for_children
-from activities.inputs.release import NextRelease, next_release
-from activities.inputs.rendered import Render, stable_render
+from activities.inputs.program_render import render_program
+from activities.inputs.release import NextRelease
+from activities.inputs.rendered import Render, Rendering
+from activities.inputs.revision import staging_of
 from activities.inputs.sources import Inputs
 from activities.runtime.failure import Failure, masker_for
 from activities.runtime.toolbox import Toolbox
@@ -42,6 +44,8 @@ class Desired:
     """Objects of the instance that its chart has read. They are no orphans, rendered or not."""
     release: NextRelease | None
     fingerprint_key: str = field(repr=False)
+    rotation: str
+    """The request for new values that this render has met."""
 
     @property
     def objects(self) -> list[Json]:
@@ -56,7 +60,7 @@ class Desired:
         return self.basis.inputs
 
     def to_save(self, written: list[Json] | None, saved: SavedRender | None) -> SavedRender:
-        helm, release = self.template.spec.helm, self.release
+        helm, release, staging = self.template.spec.helm, self.release, staging_of(self.template)
         unrendered = self.looked_up - {ObjectRef.of(obj).identity for obj in self.objects}
         earlier = (
             {ObjectRef.of(obj).identity: obj for obj in (*saved.dormant, *saved.objects)}
@@ -70,17 +74,18 @@ class Desired:
             self.template.metadata.name,
             IgnoredFields.of(self.template.spec).to_json(),
             self.secrets,
-            self.objects,
-            written,
-            hooks=self.render.hooks,
+            **vars(self.render),
+            written=written,
             hook_timeout=helm.hook_timeout if helm else "",
-            skipped_hooks=self.render.skipped_hooks,
             lookups=[lookup.to_json() for lookup in self.lookups],
             lookups_digest=self.lookups_digest,
             dormant=[obj for identity, obj in earlier.items() if identity in unrendered],
             release_key=release.key if release else "",
             chart_values_digest=release.values_digest if release else "",
+            release_identity=release.identity if release else "",
             fingerprint_key=self.fingerprint_key,
+            rotation=self.rotation,
+            revision=staging.number if staging else None,
         )
 
 
@@ -90,12 +95,12 @@ async def desired_state(
     """Raises Failure."""
     template, parameters = basis.template, basis.inputs.parameters
     await _check_rules(tools, record, template)
-    release = await next_release(tools, record, basis, saved)
-    if release and release.is_upgrade and basis.helm:
-        helm = replace(basis.helm, is_upgrade=True)
-        basis = replace(basis, helm=helm, environment_digest=f"{basis.environment_digest} upgrade")
-    lookups = Lookups(tools, record, map(Lookup.model_validate, saved.lookups if saved else ()))
-    render = await stable_render(tools, record, basis, lookups, saved)
+    rendering, release = Rendering(tools, record, basis, saved), None
+    if template.spec.helm:
+        render, release = await render_chart(rendering)
+    else:
+        render = await render_program(rendering)
+    basis, lookups, rotation = rendering.basis, rendering.lookups, rendering.rotation
     objects = [*render.objects, *render.hooks]
     require_in_scope(tools, template.metadata.namespace, record.subject, objects)
     await require_room_for_children(record, objects)
@@ -107,7 +112,7 @@ async def desired_state(
     masker = masker_for(objects, [*secrets, *rendered_secrets])
     seen = lookups.made, await lookups.digest(), lookups.own_found
     key = (saved and saved.fingerprint_key) or token_hex(16)
-    return Desired(basis, recorded, render, secrets, masker, *seen, release, key)
+    return Desired(basis, recorded, render, secrets, masker, *seen, release, key, rotation)
 
 
 async def _check_rules(tools: Toolbox, record: InstanceRecord, template: Template) -> None:

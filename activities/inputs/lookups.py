@@ -1,8 +1,8 @@
 """What a chart's `lookup` sees. A chart is someone else's program, so trust does not widen that."""
 
 import builtins
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 
 from activities.inputs.basis import digest_of
 from activities.inputs.sources import reading_client
@@ -54,6 +54,10 @@ class Lookups:
         return [obj for ref in self._asked for obj in self._answers[ref][0]]
 
     @property
+    def asked(self) -> set[Identity]:
+        return {ref.identity for ref in self._asked}
+
+    @property
     def own_found(self) -> set[Identity]:
         return {ObjectRef.of(obj).identity for obj in self.found if self._is_own(obj)}
 
@@ -79,16 +83,54 @@ class Lookups:
 
         def is_as_written(live: Json) -> bool:
             obj = by_identity.get(ObjectRef.of(live).identity)
-            return bool(obj and self._is_own(live) and _data_of(obj) <= _data_of(live))
+            return bool(obj and _data_of(obj) <= _data_of(live))
 
-        if not any(map(is_as_written, self.found)):
+        return self.with_own(is_as_written, {})
+
+    def with_own(
+        self, is_meant: Callable[[Json], bool], data: Mapping[Identity, Json | None]
+    ) -> "Lookups | None":
+        """These answers, with other `data` in some objects of the instance, or else without them.
+
+        None if no answer has such an object.
+        """
+
+        def changed(found: Iterable[Json]) -> Iterator[Json]:
+            for obj in found:
+                if not (self._is_own(obj) and is_meant(obj)):
+                    yield obj
+                elif other := data.get(ObjectRef.of(obj).identity):
+                    yield obj | {"data": other}
+
+        if not any(self._is_own(obj) and is_meant(obj) for obj in self.found):
             return None
-        blind = Lookups(self._tools, self._record)
-        blind._answers = {
-            ref: ([obj for obj in found if not is_as_written(obj)], is_denied)
+        other = self.copy()
+        other._answers = {
+            ref: (builtins.list(changed(found)), is_denied)
             for ref, (found, is_denied) in self._answers.items()
         }
-        return blind
+        return other
+
+    def copy(self) -> "Lookups":
+        """One that gives the same answers, and notes its reads apart from these."""
+        other = Lookups(self._tools, self._record)
+        other._answers, other._allowed_before = self._answers, self._allowed_before
+        return other
+
+    def answers(self) -> builtins.list[Json]:
+        """What the last render was told, for `answering`."""
+        return [
+            {"ref": asdict(ref), "found": builtins.list(map(content_of, self._answers[ref][0]))}
+            for ref in self._asked
+        ]
+
+    def answering(self, answers: Iterable[Json]) -> "Lookups":
+        """One that gives those earlier answers again."""
+        other = self.copy()
+        other._answers = self._answers | {
+            ObjectRef(**each["ref"]): (each["found"], False) for each in answers
+        }
+        return other
 
     def begin_render(self) -> None:
         self._asked = {}

@@ -4,13 +4,10 @@ import hmac
 import secrets
 from dataclasses import dataclass
 
-from activities.inputs.basis import Basis, digest_of
+from activities.inputs.basis import digest_of
+from activities.inputs.chart_values import Values
+from activities.inputs.rendered import Rendering
 from activities.inputs.revision import staging_of
-from activities.runtime.failure import failing_as
-from activities.runtime.toolbox import Toolbox
-from activities.status.record import InstanceRecord
-from activities.status.saved_render import SavedRender
-from crds.conditions import Reason
 from crds.instance import Release
 from rendering.hooks import INSTALL, ROLLBACK, UPGRADE
 
@@ -21,28 +18,26 @@ class NextRelease:
     """What the status is to say."""
     is_change: bool
     is_upgrade: bool
-    """As the chart is told."""
+    """Whether the chart is told that this is an upgrade."""
     key: str
     values_digest: str
+    identity: str
+    """A digest of the chart and its values. It has no key, so it is only for the saved render."""
 
 
-async def next_release(
-    tools: Toolbox, record: InstanceRecord, basis: Basis, saved: SavedRender | None
-) -> NextRelease | None:
-    """None unless the Template is a chart."""
-    template, instance = basis.template, record.instance
-    if (helm := template.spec.helm) is None:
-        return None
-    key = (saved and saved.release_key) or secrets.token_hex(16)
-    if saved and saved.values_digest == basis.values_digest:
-        values = saved.chart_values_digest
-    else:
-        with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-            values = await tools.renderer.values_digest(template, instance, basis.inputs.parameters)
+def next_release(rendering: Rendering, values: Values) -> NextRelease:
+    record, basis, saved = rendering.record, rendering.basis, rendering.saved
+    template, instance, helm = basis.template, record.instance, basis.template.spec.helm
+    assert helm is not None
+    # Without a record of its generated values, the digest of the saved values can't be had again.
+    is_comparable = saved and not (values.memory and saved.generated is None)
+    key = (saved and is_comparable and saved.release_key) or secrets.token_hex(16)
     chart = digest_of(
         helm.chart.repository.model_dump(include={"url", "name", "version"}), helm.release_name
     )
-    keyed = hmac.digest(key.encode(), (chart + values).encode(), "sha256")
+    # New values must reach the hooks too, so a rotation is an upgrade.
+    content = chart + values.digest + rendering.rotation
+    keyed = hmac.digest(key.encode(), content.encode(), "sha256")
     digest = f"{digest_of(key)[:6]}:{keyed.hex()[:24]}"
     given = [each.to_json() for each in (*template.spec.parameters, *instance.spec.parameters)]
     inputs = digest_of(
@@ -56,7 +51,7 @@ async def next_release(
             1,
             [] if record.first_applied else INSTALL,
         )
-    elif _is_same(known, digest, inputs):
+    elif _is_same(known, digest, inputs) and not rendering.history.rotated:
         is_change, number, events = False, known.number, known.pending
         digest = digest if saved else known.digest  # Or each pass that can't save would change it.
     elif staging and staging.has_left(known.revision):
@@ -71,7 +66,8 @@ async def next_release(
     )
     release.revision = known.revision if known and not is_change else on_trial
     release.run = known.run if known and runs_hooks and not is_change else None
-    return NextRelease(release, is_change, runs_hooks and number > 1, key, values)
+    is_upgrade, identity = runs_hooks and number > 1, digest_of(chart, values.digest)
+    return NextRelease(release, is_change, is_upgrade, key, values.digest, identity)
 
 
 def _is_same(known: Release, digest: str, inputs: str) -> bool:

@@ -1,106 +1,193 @@
-"""Renders, or takes the saved render, so that generated values change only with their inputs."""
+"""What the render of a program and that of a chart have in common: the inputs and the result."""
 
-import asyncio
-import time
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 
 from activities.inputs.basis import Basis
+from activities.inputs.live_values import LiveValues
 from activities.inputs.lookups import Lookups
-from activities.inputs.stable_values import keep_generated_values, keep_where_volatile
+from activities.inputs.revision import staging_of
+from activities.inputs.stable_values import Rotation
+from activities.inputs.template import content_mark
 from activities.runtime.failure import Failure, failing_as, masked, masker_for
 from activities.runtime.toolbox import Toolbox
+from activities.status.inventory import by_identity
 from activities.status.record import InstanceRecord
-from activities.status.saved_render import SavedRender
+from activities.status.saved_render import KeptRelease, SavedRender
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import Lookup
-from crds.names import group_of
+from crds.names import GENERATED_ANNOTATION, group_of
+from crds.refs import ObjectRef
 from kube.client import Client
 from kube.errors import KindNotServed
-from rendering.hooks import is_hook
-from rendering.objects import declared_wave, prepare_objects, scopes_defined_by
+from objects.ownership import with_annotation
+from rendering.generated.settling import History, Settled, Unrecorded, is_create_only
+from rendering.generated.texts import object_key
+from rendering.objects import declared_wave, is_secret, prepare_objects, scopes_defined_by
 from rendering.offload import in_thread_if, is_large
 
 
 @dataclass(frozen=True)
 class Render:
+    """Its fields are those of the same names in SavedRender."""
+
     objects: list[Json]
     hooks: list[Json] = field(default_factory=list)
     skipped_hooks: list[str] = field(default_factory=list)
+    generated: str = field(default="", repr=False)
+    chart_generates: bool = False
+    chart_environment: Json | None = field(default=None, repr=False)
+    stable_release: KeptRelease | None = field(default=None, repr=False)
+
+    @property
+    def has_generated_values(self) -> bool:
+        return bool(self.generated) or self.chart_generates
 
 
-async def stable_render(
-    tools: Toolbox,
-    record: InstanceRecord,
-    basis: Basis,
-    lookups: Lookups,
-    saved: SavedRender | None,
-) -> Render:
-    """Raises Failure. Afterwards, `lookups` has the reads that the render rests on."""
-    if saved is None or saved.values_digest != basis.values_digest:
-        return await _render(tools, record, basis, lookups)
-    earlier = Render(saved.objects, saved.hooks, saved.skipped_hooks)
-    if saved.environment_digest == basis.environment_digest and await _scopes_hold(
-        tools.kube, earlier
-    ):
-        await lookups.repeat([Lookup.model_validate(each) for each in saved.lookups])
-        if await lookups.digest() == saved.lookups_digest:
-            return earlier
-    fresh = await _render(tools, record, basis, lookups)
-    if fresh == earlier:
-        return fresh
-    await asyncio.sleep(1 - time.time() % 1)  # So that a timestamp differs in the second render.
-    again = await _render(tools, record, basis, lookups)
-    objects = await asyncio.to_thread(
-        keep_generated_values, fresh.objects, again.objects, saved.objects, saved.dormant
-    )
-    hooks = await asyncio.to_thread(keep_generated_values, fresh.hooks, again.hooks, saved.hooks)
-    if objects != saved.objects and (blind := lookups.without_own(saved.objects)):
-        # What was random before the chart could find its own password is a generated value too.
-        with suppress(Failure):  # A chart may insist on finding it.
-            first, second = [(await _render(tools, record, basis, blind)).objects for _ in range(2)]
-            objects = await asyncio.to_thread(
-                keep_where_volatile, objects, first, second, saved.objects
-            )
-    return replace(fresh, objects=objects, hooks=hooks)
+class Rendering:
+    """One instance's inputs and its past. Its methods raise Failure."""
 
+    def __init__(
+        self, tools: Toolbox, record: InstanceRecord, basis: Basis, saved: SavedRender | None
+    ) -> None:
+        self.tools = tools
+        self.record = record
+        self.basis = basis
+        self.saved = saved
+        self.is_trusted = tools.trusts(record.subject.namespace)
+        self.rotation = Rotation.of(record).text or (saved.rotation if saved else "")
+        """The last request for new values, which this render is to meet."""
+        earlier = map(Lookup.model_validate, saved.lookups if saved else ())
+        self.lookups = Lookups(tools, record, earlier)
+        """After the render, it has the reads that the render rests on."""
+        self._rotated = Rotation.of(record).due(record, saved)
 
-async def _render(tools: Toolbox, record: InstanceRecord, basis: Basis, lookups: Lookups) -> Render:
-    template, instance, parameters = basis.template, record.instance, basis.inputs.parameters
-    trusted, helm = (
-        tools.trusts(instance.metadata.namespace),
-        basis.helm and replace(basis.helm, reader=lookups),
-    )
-    lookups.begin_render()
-    with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-        objects = await tools.renderer.render_with_hooks(
-            template, instance, parameters, trusted=trusted, helm=helm
+    @cached_property
+    def live_values(self) -> LiveValues:
+        return LiveValues(self.tools, self.record, self.saved)
+
+    @cached_property
+    def history(self) -> History:
+        saved, staging = self.saved, staging_of(self.basis.template)
+        refs = map(ObjectRef.of_entry, by_identity(self.record.status).values())
+        return History(
+            memory=(saved and saved.generated) or "",
+            inventory=list(map(self._key, refs)),
+            keeps_retired=bool(
+                staging and saved and (staging.on_trial or staging.number != saved.revision)
+            ),
+            rotated=self._rotated,
+            is_unchanged=self._was_applied_without_record(),
+            is_estimate=not self.tools.namespace,
         )
-    skipped = []
-    if not (template.spec.helm and template.spec.helm.hooks == "Run"):
-        skipped = [f"{obj['kind']} {obj['metadata']['name']}" for obj in objects if is_hook(obj)]
-        objects = [obj for obj in objects if not is_hook(obj)]
-    try:
-        scopes = await _scopes(tools.kube, objects)
+
+    @property
+    def has_saved_inputs(self) -> bool:
+        """Whether the program, the parameters and the labels are those of the saved render."""
+        is_same = self.saved and self.saved.values_digest == self.basis.values_digest
+        return bool(is_same) and not self._rotated
+
+    def rotates(self, obj: Json) -> bool:
+        return not is_create_only(obj) and self.history.rotates([self._key(ObjectRef.of(obj))])
+
+    def as_upgrade(self) -> None:
+        """Tells the chart that it is being upgraded."""
+        assert self.basis.helm is not None
+        self.basis = replace(
+            self.basis,
+            helm=replace(self.basis.helm, is_upgrade=True),
+            environment_digest=f"{self.basis.environment_digest} upgrade",
+        )
+
+    async def saved_if_current(self, release_identity: str = "") -> Render | None:
+        """The saved render, if nothing has changed that it depends on."""
+        saved = self.saved
+        if saved is None or saved.generated is None or not self.has_saved_inputs:
+            return None
+        render = Render(**{each.name: getattr(saved, each.name) for each in fields(Render)})
+        is_current = (
+            saved.release_identity == release_identity
+            and await _scopes_hold(self.tools.kube, render)
+            and await self._has_environment_of(saved, self.lookups)
+        )
+        return render if is_current else None
+
+    async def has_saved_environment(self) -> bool:
+        """Whether the cluster's APIs, and what the chart looks up, are as in the saved render."""
+        return bool(self.saved and await self._has_environment_of(self.saved, self.lookups.copy()))
+
+    async def settle(
+        self,
+        history: History,
+        read_live: Callable[[list[Unrecorded]], Awaitable[Mapping[int, Json]]],
+    ) -> Settled:
+        """Runs the Go or Jinja2 program with the values that it has generated before."""
+        template, parameters = self.basis.template, self.basis.inputs.parameters
         with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-            prepared = await in_thread_if(
-                is_large(objects),
-                prepare_objects,
-                objects,
-                instance,
-                template.metadata.uid,
-                lambda *kind: scopes.get(kind, True),
+            return await self.tools.renderer.settle(
+                template,
+                self.record.instance,
+                parameters,
+                history,
+                read_live,
+                trusted=self.is_trusted,
             )
-    except Failure as failure:  # These messages quote rendered names.
-        masker = masker_for(objects, [*parameters.secrets, *await lookups.secrets()])
-        raise Failure(
-            failure.reason, await masked(failure.message, masker), outage=failure.outage
-        ) from None
-    hooks = list(filter(is_hook, prepared))
-    return Render(
-        [obj for obj in prepared if not is_hook(obj)], hooks, list(dict.fromkeys(skipped))
-    )
+
+    async def prepare(self, objects: list[Json]) -> list[Json]:
+        """Gives the objects their namespaces and the marks of ownership."""
+        try:
+            scopes = await _scopes(self.tools.kube, objects)
+            with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
+                return await in_thread_if(
+                    is_large(objects),
+                    prepare_objects,
+                    objects,
+                    self.record.instance,
+                    self.basis.template.metadata.uid,
+                    lambda *kind: scopes.get(kind, True),
+                )
+        except Failure as failure:  # These messages quote rendered names.
+            secrets = [*self.basis.inputs.parameters.secrets, *await self.lookups.secrets()]
+            message = await masked(failure.message, masker_for(objects, secrets))
+            raise Failure(failure.reason, message, outage=failure.outage) from None
+
+    async def _has_environment_of(self, saved: SavedRender, lookups: Lookups) -> bool:
+        if saved.environment_digest != self.basis.environment_digest:
+            return False
+        await lookups.repeat([Lookup.model_validate(each) for each in saved.lookups])
+        return await lookups.digest() == saved.lookups_digest
+
+    def _key(self, ref: ObjectRef) -> str:
+        namespace = ref.namespace or self.record.subject.namespace
+        return object_key(ref.api_version, ref.kind, namespace, ref.name)
+
+    def _was_applied_without_record(self) -> bool:
+        """Whether the objects were made from the present inputs, and their values not recorded."""
+        status, template = self.record.status, self.basis.template
+        if self.saved:
+            is_same = self.saved.values_digest == self.basis.values_digest
+            if self.saved.generated is not None or is_same:
+                return self.saved.generated is None
+        used = status.resolved_template_ref
+        has_same_content = (
+            status.applied_content == content_mark(template)
+            if status.applied_content
+            else used is not None and used.generation == template.metadata.generation
+        )
+        is_current = status.observed_generation == self.record.generation
+        return has_same_content and is_current and status.phase == "Ready"
+
+
+def with_marks(objects: list[Json], is_generated: Callable[[int], bool]) -> list[Json]:
+    """Notes on each Secret whether it has a generated value, which makes it data to be kept."""
+    return [
+        with_annotation(obj, GENERATED_ANNOTATION, str(is_generated(number)).lower())
+        if is_secret(obj)
+        else obj
+        for number, obj in enumerate(objects)
+    ]
 
 
 async def _scopes(kube: Client, objects: list[Json]) -> dict[tuple[str, str], bool]:

@@ -4,6 +4,7 @@ It keeps generated values stable, and lets drift be repaired while no new render
 """
 
 from dataclasses import dataclass, field, replace
+from typing import TypedDict
 
 import structlog
 
@@ -15,16 +16,24 @@ from crds import names
 from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import Subject
-from kube.errors import Conflict, Forbidden, KubeError
+from kube.errors import Conflict, Forbidden, KubeError, QuotaExceeded, is_from_admission
 from rendering.offload import in_thread_if, is_large
 
 log = structlog.get_logger()
 
 
+class KeptRelease(TypedDict):
+    """What a chart needs of an earlier render to give the same generated values again."""
+
+    identity: str
+    objects: list[Json]
+    environment: Json | None
+
+
 @dataclass(frozen=True)
 class SavedRender:
     values_digest: str
-    """Of the inputs whose change gives new generated values."""
+    """Of the program and all that it is given."""
     environment_digest: str
     """Of the other inputs, such as the cluster's APIs."""
     template_namespace: str
@@ -46,6 +55,24 @@ class SavedRender:
     release_key: str = field(default="", repr=False)
     chart_values_digest: str = ""
     fingerprint_key: str = field(default="", repr=False)
+    generated: str | None = field(default=None, repr=False)
+    """The program's generated values, as a dumped Memory. None if they were not recorded."""
+    rotation: str = ""
+    """The last request for new values that has been met."""
+    revision: int | None = None
+    """The Template's revision, if it has a rollout."""
+    release_identity: str = ""
+    chart_generates: bool = False
+    chart_environment: Json | None = field(default=None, repr=False)
+    """For a chart that reads the clock: what it was told of the cluster."""
+    stable_release: KeptRelease | None = field(default=None, repr=False)
+    """The chart's render of the last stable revision that the instance has left."""
+
+    def as_release(self) -> KeptRelease:
+        objects = [*self.dormant, *self.objects, *self.hooks]
+        return KeptRelease(
+            identity=self.release_identity, objects=objects, environment=self.chart_environment
+        )
 
     @property
     def last_applied(self) -> list[Json]:
@@ -57,8 +84,7 @@ class RenderStore:
 
     def __init__(self, tools: Toolbox, subject: Subject) -> None:
         self.saved: SavedRender | None = None
-        self.denial = ""
-        """Why the operator may not read it."""
+        self._denial = ""
         name = names.saved_render_name(subject.uid)
         self._secret = PackedSecret(tools, name, names.SAVED_RENDER_LABEL, subject)
 
@@ -68,17 +94,17 @@ class RenderStore:
             try:
                 content = await self._secret.read()
             except Forbidden as error:
-                self.denial = str(error)
+                self._denial = str(error)
                 return
         if content:
             self.saved = await in_thread_if(is_large(content.get("secrets")), _decoded, content)
 
-    async def save(self, render: SavedRender) -> bool:
-        """Whether it is saved now. A pass goes on without that, unless a retry may still help."""
+    async def save(self, render: SavedRender) -> str:
+        """Gives the cause if it is refused. An outage is raised while a retry may still help."""
         if render == self.saved:
-            return True
-        if self.denial:
-            return False
+            return ""
+        if self._denial:
+            return self._denial
         try:
             await self._secret.write(await in_thread_if(is_large(render.secrets), _encoded, render))
         except Conflict:
@@ -89,12 +115,20 @@ class RenderStore:
             # Not the error's text, in which a webhook may quote the Secret.
             secret = str(self._secret.ref)
             log.warning("can't save the render", secret=secret, error=type(error).__name__)
-            return False
+            return _cause_of(error)
         self.saved = render
-        return True
+        return ""
 
     async def discard(self) -> None:
         await self._secret.discard()
+
+
+def _cause_of(error: KubeError) -> str:
+    """Only a quota and RBAC are known not to quote the Secret."""
+    is_harmless = isinstance(error, Forbidden) and not is_from_admission(error)
+    if is_harmless or isinstance(error, QuotaExceeded):
+        return str(error)
+    return "the API server can't be reached" if is_outage(error) else "admission has refused it"
 
 
 def _encoded(render: SavedRender) -> Json:

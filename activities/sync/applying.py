@@ -16,6 +16,7 @@ from activities.status.audit import Audit
 from activities.status.inventory import Inventory
 from activities.status.record import InstanceRecord
 from activities.status.report import Report
+from activities.status.saved_render import SavedRender
 from activities.sync.change import Change, entries_of, is_from_helm
 from activities.sync.holds import Holds
 from activities.sync.hooks import Hooks, HookSet
@@ -205,7 +206,14 @@ class Applying:
         is_same = saved and saved == replace(render, values_digest=saved.values_digest)
         # Without generated values, a saved render that looks outdated costs only a fresh one.
         is_enough = bool(is_same) and not may_generate_values(template)
-        current.is_saved = is_enough or await current.store.save(render)
+        cause = "" if is_enough else await current.store.save(render)
+        if cause and self.desired.render.has_generated_values and not _has_values(saved, render):
+            raise Failure(
+                Reason.APPLY_FAILED,
+                "generated values are applied only once they are saved, and the saved render can't"
+                f" be written to a Secret in the namespace {self._tools.namespace}: {cause}",
+            )
+        current.is_saved = not cause
 
     async def _validate_once_caught_up(self, wave: int) -> None:
         """The API server's discovery, schemas, RBAC and admission follow a write by a moment."""
@@ -215,6 +223,13 @@ class Applying:
                 return await self.plan.validate(wave)
             await asyncio.sleep(0.2)
         return await self.plan.validate(wave)
+
+
+def _has_values(saved: SavedRender | None, render: SavedRender) -> bool:
+    """Whether the saved render would give the same generated values as the new one."""
+    if saved is None or (saved.generated, saved.rotation) != (render.generated, render.rotation):
+        return False
+    return not render.chart_generates or saved.as_release() == render.as_release()
 
 
 def _overlaid(objects: list[Json], changes: Iterable[Change]) -> list[Json]:

@@ -96,6 +96,7 @@ class Pass:
                 report.note_newer_template(revision)
         if self.basis and self.is_saved is not None:
             report.status.saved_render = self.basis.own_digest if self.is_saved else None
+            report.status.observed_rotation = (self.desired and self.desired.rotation) or None
         return report
 
     def describe_lookups(self, report: Report) -> None:

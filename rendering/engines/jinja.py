@@ -4,8 +4,10 @@ import base64
 import hashlib
 import json
 import re
+import secrets
+import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NoReturn
 
@@ -14,10 +16,13 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from rendering import limits, scalars, yaml
 from rendering.fault import Fault, FaultKind, in_template
+from rendering.generated.tape import current_tape
 from rendering.masking import decode_base64
 
 # JSON allows these in a string, but YAML refuses them or takes them for line breaks.
 _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# No template can spell this name.
+_SOURCE_LINES = "source lines"
 
 
 class _Environment(SandboxedEnvironment):
@@ -52,7 +57,7 @@ def render(source: str, field: str, context: dict[str, Any]) -> str:
 @lru_cache(maxsize=128)
 def _compiled(source: str, field: str) -> jinja2.Template:
     try:
-        return _environment().from_string(source)
+        return _environment().from_string(source, globals={_SOURCE_LINES: source.split("\n")})
     except jinja2.TemplateSyntaxError as error:
         raise in_template("syntax", error.message or "", field, error.lineno) from None
 
@@ -67,7 +72,7 @@ def _environment() -> _Environment:
         extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
     )
     environment.filters.update(_FILTERS)
-    environment.globals["fail"] = _fail
+    environment.globals.update(fail=_fail, lipsum=_lipsum)
     return environment
 
 
@@ -119,7 +124,37 @@ def _fail(message: str) -> NoReturn:
     raise ValueError(message)
 
 
+@jinja2.pass_context  # Without this, Jinja2 would call it only once, when it compiles.
+def _random(context: jinja2.runtime.Context, items: Sequence[Any]) -> Any:
+    if not len(items):
+        return context.environment.undefined("No random item, sequence was empty.")
+    tape = current_tape()
+    tape.set_site(_calling_line())
+    return items[tape.value_of("random", items, lambda: secrets.randbelow(len(items)), items)]
+
+
+def _lipsum(*arguments: Any, **options: Any) -> str:
+    def draw() -> str:
+        return str(jinja2.utils.generate_lorem_ipsum(*arguments, **options))
+
+    tape = current_tape()
+    tape.set_site(_calling_line())
+    return str(tape.value_of("lipsum", (arguments, options), draw))
+
+
+def _calling_line() -> str:
+    """The line of the template that is being run."""
+    for frame, number in traceback.walk_stack(sys._getframe()):
+        if template := frame.f_globals.get("__jinja_template__"):
+            lines = template.globals[_SOURCE_LINES]
+            return str(
+                lines[min(template.get_corresponding_lineno(number), len(lines)) - 1].strip()
+            )
+    return ""
+
+
 _FILTERS: dict[str, Callable[..., Any]] = {
+    "random": _random,
     "quote": lambda value: _to_json(_text(value)),
     "to_json": _to_json,
     "from_json": lambda value: json.loads(_text(value)),

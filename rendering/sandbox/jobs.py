@@ -1,17 +1,20 @@
 """What a child process can be asked to do."""
 
-import hashlib
 import importlib
-import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypedDict, cast
 
 from rendering import line_breaks, manifests, patterns
 from rendering.chart_crds import apis_in_archive, is_shared
+from rendering.chart_functions import generators_in_archive
 from rendering.chart_objects import chart_objects
 from rendering.engines import helm
 from rendering.fault import Fault
+from rendering.generated import settling, tracing
+from rendering.generated.memory import Memory
+from rendering.generated.tape import Tape, playing
 from rendering.patches import apply_patches
 from rendering.yaml import YamlError
 
@@ -27,6 +30,15 @@ class Render(Program):
     """The parameters whose line breaks must add no structure."""
     release: NotRequired[helm.Release]
     patches: NotRequired[list[dict[str, Any]]]
+    memory: NotRequired[str]
+    """The generated values to hand out, in order."""
+    edition: NotRequired[str]
+    """As the tape takes it."""
+
+
+class Settle(Render):
+    history: dict[str, Any]
+    """The fields of a `settling.History`."""
 
 
 class CheckHealthRules(Program):
@@ -71,26 +83,52 @@ def check(job: Program) -> None:
 
 
 def render(job: Render) -> list[dict[str, Any]]:
+    return _render(job, _tape(job))
+
+
+def draw(job: Render) -> tuple[list[dict[str, Any]], str | None]:
+    """A first render, and the values that it had to draw. None if it generates nothing."""
+    known = dict.fromkeys(Memory.loads(job["memory"]).calls)
+    tape = Tape(job["edition"], spare=known)
+    documents = _documents(job, tape) if job["field"] == "valuesTemplate" else _render(job, tape)
+    drawn = Memory([use.call for use in tape.uses if use.call not in known])
+    return documents, drawn.dumps() if tape.uses else None
+
+
+def settle(job: Settle) -> tuple[Any, ...]:
+    """Gives a `settling.Settled` as plain data. Here, `memory` has what `draw` has drawn."""
+    namespace = job["context"]["instance"]["namespace"]
+    program = tracing.Program(partial(_documents, job), job["edition"], namespace)
+    history, drawn = settling.History(**job["history"]), Memory.loads(job["memory"]).calls
+    settled = settling.settle(program, history, drawn)
+    unrecorded = list(map(tuple, settled.unrecorded))
+    return settled.objects, settled.memory, unrecorded, settled.with_random_values
+
+
+def _documents(job: Render, tape: Tape) -> list[dict[str, Any]]:
+    """What the program itself gives: the objects or, for a chart, one that holds its values."""
+    text = _text(job, job["context"], tape)
+    if job["field"] != "valuesTemplate":
+        return apply_patches(manifests.parse_objects(text), job.get("patches", []))
+    values = manifests.parse_values(text)
+    return [{"apiVersion": "", "kind": "Values", "metadata": {"name": ""}, "values": values}]
+
+
+def _tape(job: Render) -> Tape:
+    return Tape(job.get("edition", ""), Memory.loads(job.get("memory", "")).calls)
+
+
+def _render(job: Render, tape: Tape) -> list[dict[str, Any]]:
     parameters = job["context"]["parameters"]
     multiline = {
         name: parameters[name]
         for name in job["distrusted"]
         if line_breaks.has_line_breaks(parameters[name])
     }
-    texts = _checked_texts(job, multiline) if multiline else _texts(job, job["context"])
+    texts = _checked_texts(job, multiline, tape) if multiline else _texts(job, job["context"], tape)
     if "release" in job:
         return chart_objects(texts.manifests, job["release"], job.get("patches", []))
     return apply_patches(manifests.parse_objects(texts.manifests), job.get("patches", []))
-
-
-def values_digest(job: Render) -> str:
-    """Of a chart's values. It must be keyed before it is shown, as they may hold a secret."""
-    text = (
-        _engine("go").render(job["source"], job["field"], job["context"]) if job["source"] else ""
-    )
-    return hashlib.sha256(
-        json.dumps(manifests.parse_values(text), sort_keys=True).encode()
-    ).hexdigest()
 
 
 def check_health_rules(job: CheckHealthRules) -> None:
@@ -130,17 +168,22 @@ def _engine(name: str) -> _Engine:
     return cast(_Engine, importlib.import_module(f"rendering.engines.{name}"))
 
 
-def _texts(job: Render, context: dict[str, Any]) -> _Texts:
-    engine = _engine(engine_of(job))
-    text = engine.render(job["source"], job["field"], context) if job["source"] else ""
+def _text(job: Render, context: dict[str, Any], tape: Tape) -> str:
+    with playing(tape):
+        engine = _engine(engine_of(job))
+        return engine.render(job["source"], job["field"], context) if job["source"] else ""
+
+
+def _texts(job: Render, context: dict[str, Any], tape: Tape) -> _Texts:
+    text = _text(job, context, tape)
     if "release" not in job:
         return _Texts("", text)
     return _Texts(text, helm.template(job["release"], manifests.parse_values(text)))
 
 
-def _checked_texts(job: Render, multiline: dict[str, Any]) -> _Texts:
+def _checked_texts(job: Render, multiline: dict[str, Any], tape: Tape) -> _Texts:
     try:
-        texts = _texts(job, job["context"])
+        texts = _texts(job, job["context"], tape)
     except Fault as fault:
         if fault.kind == "malformed" and _parses_without_breaks(job, multiline, lambda _: True):
             raise _unsafe(multiline) from None
@@ -163,7 +206,8 @@ def _parses_without_breaks(
     context = job["context"]
     for variant in line_breaks.single_line_variants(multiline):
         with suppress(Fault):
-            texts = _texts(job, context | {"parameters": context["parameters"] | variant})
+            parameters = context["parameters"] | variant
+            texts = _texts(job, context | {"parameters": parameters}, _tape(job))
             if (structure := _structure(texts)) is not None and accept(structure):
                 return True
     return False
@@ -190,7 +234,9 @@ JOBS: dict[str, Callable[[Any], Any]] = {
     "check": check,
     "render": render,
     "trial": trial,
-    "values_digest": values_digest,
+    "draw": draw,
+    "settle": settle,
+    "generators": lambda job: tuple(generators_in_archive(job["release"]["chart"])),
     "default_capabilities": lambda job: helm.default_capabilities(job["release"]),
     "apis_in_archive": lambda job: sorted(apis_in_archive(job["release"]["chart"])),
     "check_health_rules": check_health_rules,

@@ -7,7 +7,7 @@ from typing import Any
 import gotpl
 
 from rendering import limits
-from rendering.engines.go import functions, semver, times
+from rendering.engines.go import functions, generators, semver, times
 from rendering.engines.go.compiler import compile_source
 from rendering.engines.go.internals import (
     LinkedProgram,
@@ -62,7 +62,8 @@ def _compiled(source: str, field: str) -> LinkedProgram:
 
 @cache
 def _registry() -> PreparedFunctionRegistry:
-    return function_registry("go", functions.table(), sandbox=_SANDBOX)
+    table = {**functions.table(), generators.SET_SITE: generators.set_site}
+    return function_registry("go", table, sandbox=_SANDBOX)
 
 
 def _as_fault(error: gotpl.TemplateExecutionError, field: str) -> Fault:

@@ -4,17 +4,24 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from rendering.engines.go.generators import SET_SITE
 from rendering.engines.go.internals import (
     ActionNode,
+    CompiledCommand,
+    CompiledPipeline,
     Compiler,
     IfNode,
     ListNode,
     OpCode,
+    Operand,
+    OperandKind,
     Program,
     RangeNode,
+    TemplateNode,
     WithNode,
     parse_template,
 )
+from rendering.generated.memory import may_generate
 
 _LITERAL = r""""(?:[^"\\\n]|\\.)*+"|`[^`]*+`|'(?:[^'\\\n]|\\.)*+'|/\*(?s:.*?)\*/"""
 _ACTION = re.compile(rf"\{{\{{(?:{_LITERAL}|[^}}])*+\}}\}}")
@@ -29,7 +36,7 @@ def compile_source(source: str, name: str, functions: Iterable[str]) -> Program:
     tree = parse_template(source, name=name, functions=dict.fromkeys(functions))
 
     def program(body: ListNode, title: str, definitions: tuple[Program, ...] = ()) -> Program:
-        return Program(_ScopedCompiler().compile_list(body), title, definitions, source, name)
+        return Program(_SiteCompiler(source).compile_list(body), title, definitions, source, name)
 
     definitions = tuple(program(each.body, each.name) for each in tree.definitions)
     return program(tree.root, name, definitions)
@@ -111,3 +118,19 @@ class _ScopedCompiler(Compiler):
         self._exits.append(opcode)
         yield
         self._exits.pop()
+
+
+class _SiteCompiler(_ScopedCompiler):
+    """Has the program tell the tape the text of each action that may generate a value."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__()
+        self._source = source
+
+    def emit_node(self, node: TemplateNode) -> None:
+        pipeline = getattr(node, "pipeline", None)
+        if pipeline and may_generate(text := self._source[pipeline.start : pipeline.end]):
+            site = Operand(OperandKind.STRING, " ".join(text.split()))
+            command = CompiledCommand((Operand(OperandKind.FUNCTION, SET_SITE), site))
+            self.emit(OpCode.EVAL_PIPELINE, CompiledPipeline((), False, (command,)), node.start)
+        super().emit_node(node)

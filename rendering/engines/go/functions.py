@@ -8,7 +8,7 @@ from typing import Any
 
 from gotpl import FunctionResult
 
-from rendering.engines.go import byte_strings, formatting, maps, semver, serializing
+from rendering.engines.go import byte_strings, formatting, generators, maps, semver, serializing
 from rendering.engines.go.internals import (
     UNTYPED_NIL,
     NilSlice,
@@ -38,13 +38,18 @@ _RESULT_TYPES: dict[_Function, str] = {
 
 @cache
 def table() -> Mapping[str, _Function]:
-    functions: dict[str, _Function] = text_func_map() | _CORRECTIONS
+    # A certificate is valid from the real time, so only the other functions get the tape's.
+    with_clock = text_func_map(clock=generators.clock)
+    functions: dict[str, _Function] = (
+        text_func_map() | {name: with_clock[name] for name in generators.READ_THE_CLOCK}
+    ) | _CORRECTIONS
     conversions = {name: to for to, names in _RESULT_TYPES.items() for name in names.split()}
-    return {
+    adapted = {
         name: _adapted(function, conversions.get(name))
         for name, function in functions.items()
         if name not in _EXCLUDED
     }
+    return adapted | {name: generators.on_tape(name, adapted[name]) for name in generators.RANDOM}
 
 
 def _adapted(function: _Function, convert: _Function | None) -> _Function:
@@ -124,7 +129,9 @@ def _duration(seconds: Any) -> str:
 
 
 def _duration_round(value: Any) -> str:
-    return dates.duration_round(f"{value}ns" if isinstance(value, Int64) else value)
+    return dates.duration_round(
+        f"{value}ns" if isinstance(value, Int64) else value, clock=generators.clock
+    )
 
 
 def _slice(items: Any, *bounds: Any) -> Any:

@@ -6,12 +6,20 @@ They can change in any release of gotpl, so check this list when its pin moves.
 from gotime.go import Time as GoTime
 from gotpl._compat.gofmt.go import sprintf
 from gotpl.compile.compiler import _Compiler as Compiler
-from gotpl.compile.instructions import OpCode, Program
+from gotpl.compile.instructions import (
+    CompiledCommand,
+    CompiledPipeline,
+    OpCode,
+    Operand,
+    OperandKind,
+    Program,
+)
 from gotpl.funcs.sprig import dates, defaults, lists, numeric, strings, text_func_map
 from gotpl.funcs.sprig._values import NilSlice
+from gotpl.funcs.sprig.crypto import Certificate
 from gotpl.funcs.sprig.semver import Version as SprigVersion
 from gotpl.funcs.sprig.semver import semver as parse_semver
-from gotpl.parse.nodes import ActionNode, IfNode, ListNode, RangeNode, WithNode
+from gotpl.parse.nodes import ActionNode, IfNode, ListNode, RangeNode, TemplateNode, WithNode
 from gotpl.parse.parser import parse_template
 from gotpl.runtime.callables import PreparedFunctionRegistry
 from gotpl.runtime.linked import LinkedProgram, link_program
@@ -23,6 +31,9 @@ from gotpl.runtime.values import UNTYPED_NIL
 __all__ = [
     "UNTYPED_NIL",
     "ActionNode",
+    "Certificate",
+    "CompiledCommand",
+    "CompiledPipeline",
     "Compiler",
     "GoTime",
     "IfNode",
@@ -30,10 +41,13 @@ __all__ = [
     "ListNode",
     "NilSlice",
     "OpCode",
+    "Operand",
+    "OperandKind",
     "PreparedFunctionRegistry",
     "Program",
     "RangeNode",
     "SprigVersion",
+    "TemplateNode",
     "WithNode",
     "dates",
     "defaults",

@@ -1,0 +1,93 @@
+"""Finds the live objects from which generated values without a record are taken."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from activities.inputs.owners import find_owner
+from activities.runtime.concurrency import each
+from activities.runtime.failure import failing_as
+from activities.runtime.toolbox import Toolbox
+from activities.status.inventory import by_identity
+from activities.status.record import InstanceRecord
+from activities.status.saved_render import SavedRender
+from crds.base import Json
+from crds.conditions import Reason
+from crds.names import INSTANCE_REF_ANNOTATION, RELEASED_BY_ANNOTATION
+from crds.refs import ObjectRef
+from kube.discovery import is_path_segment
+from kube.errors import KindNotServed, NotFound
+from objects.ownership import annotations_of, is_owned
+from rendering.generated.settling import Unrecorded
+
+
+class LiveValues:
+    def __init__(self, tools: Toolbox, record: InstanceRecord, saved: SavedRender | None) -> None:
+        self._tools = tools
+        self._record = record
+        self._entries = by_identity(record.status)
+        self._has_record = saved is not None and saved.generated is not None
+        rendered = (*saved.dormant, *saved.hooks, *saved.objects) if saved else ()
+        self._saved = {ObjectRef.of(obj).identity: obj for obj in rendered}
+
+    async def read(self, wanted: Sequence[Unrecorded]) -> dict[int, Json]:
+        """The objects whose values are to stay, each under its number. Raises Failure.
+
+        An object of the saved render is left out, since a value that is new there is meant to be.
+        That does not hold for a CreateOnly one, in which no new value would arrive.
+        """
+        with failing_as(Reason.APPLY_FAILED, "can't read an object for its generated values"):
+            found = await each(list(zip(wanted, self._refs(wanted), strict=True)), self._read)
+        return {one.number: obj for one, obj in zip(wanted, found, strict=True) if obj}
+
+    def _refs(self, wanted: Sequence[Unrecorded]) -> list[ObjectRef]:
+        """A generated name is looked for in the inventory. It is empty if it is not there."""
+        refs = [ObjectRef(w.api_version, w.kind, w.namespace, w.name_pieces[0]) for w in wanted]
+        names = {ref.name for ref, w in zip(refs, wanted, strict=True) if len(w.name_pieces) == 1}
+        unclaimed = [key for key in self._entries if key.name not in names]
+        for position, (ref, one) in enumerate(zip(refs, wanted, strict=True)):
+            if len(one.name_pieces) > 1:
+                pattern = _name_pattern(one.name_pieces)
+                alike = (
+                    key
+                    for key in unclaimed
+                    if key[:2] == ref.group_kind and key.namespace in (ref.namespace, "")
+                    if pattern.fullmatch(key.name)
+                )
+                key = next(alike, None)
+                unclaimed = [other for other in unclaimed if other != key]
+                refs[position] = replace(ref, name=key.name if key else "")
+        return refs
+
+    async def _read(self, wanted: tuple[Unrecorded, ObjectRef]) -> Json | None:
+        one, ref = wanted
+        identities = ref.identity, replace(ref, namespace="").identity
+        saved = next(filter(None, map(self._saved.get, identities)), None)
+        if saved and not one.is_create_only:
+            return None if self._has_record else saved
+        may_reach = ref.namespace == self._record.subject.namespace or self._tools.trusts(
+            self._record.template_ref.namespace
+        )
+        if may_reach and is_path_segment(ref.name) and is_path_segment(ref.namespace):
+            with suppress(NotFound, KindNotServed):
+                live = await self._tools.kube.get(ref)
+                return live if await self._may_take(live) else None
+        return None
+
+    async def _may_take(self, live: Json) -> bool:
+        """The values of an object that the instance could not adopt are none of its business."""
+        subject, entry = self._record.subject, self._entries.get(ObjectRef.of(live).identity)
+        if is_owned(live, subject, entry.uid if entry else None):
+            return True
+        invitations = map(
+            annotations_of(live).get, (INSTANCE_REF_ANNOTATION, RELEASED_BY_ANNOTATION)
+        )
+        is_invited = str(subject) in invitations or self._tools.adopt_existing
+        return is_invited and await find_owner(self._tools.kube, live) is None
+
+
+def _name_pattern(pieces: list[str]) -> re.Pattern[str]:
+    """Each gap is matched once and for all, so that a name with many gaps takes no long search."""
+    first, *middle, last = map(re.escape, pieces)
+    return re.compile(first + "".join(f"(?>.+?{piece})" for piece in middle) + f".+{last}")

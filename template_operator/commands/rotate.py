@@ -1,0 +1,55 @@
+"""`template-operator rotate`."""
+
+from typing import Annotated
+
+import typer
+
+from template_operator.commands.options import InstanceName, Namespace
+from template_operator.settings import Context, Kubeconfig
+
+_DEFAULT_TIMEOUT = "5m"
+
+
+def rotate(
+    name: InstanceName,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    objects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--object",
+            metavar="KIND/NAME",
+            help="Renew only the values in this object, and their copies. May be repeated.",
+        ),
+    ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Until the pass ends. Exits 1 unless it succeeds.")
+    ] = False,
+    timeout: Annotated[
+        str | None,
+        typer.Option(
+            "--timeout",
+            metavar="DURATION",
+            help=f"Implies --wait. As in 90s or 1h30m; 0 for none. Default: {_DEFAULT_TIMEOUT}.",
+        ),
+    ] = None,
+) -> None:
+    """Give an instance new generated values, such as passwords and certificates.
+
+    Whatever has stored an old value, as a database does its password, is not told.
+    """
+    import asyncio
+
+    from template_operator.durations import timeout_seconds
+    from template_operator.inspection.fleet import Choice
+    from template_operator.inspection.instances import Scope
+    from template_operator.inspection.reconciling import reconcile_and_wait
+    from template_operator.inspection.rotating import request_rotation
+
+    scope = Scope(kubeconfig, context, namespace)
+    seconds = timeout_seconds(_DEFAULT_TIMEOUT if timeout is None else timeout)
+    asyncio.run(request_rotation(scope, name, objects or []))
+    waits = wait or timeout is not None
+    if waits and not asyncio.run(reconcile_and_wait(scope, Choice.of([name]), seconds)):
+        raise typer.Exit(1)
