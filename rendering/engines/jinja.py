@@ -2,10 +2,10 @@
 
 import base64
 import hashlib
+import inspect
 import json
 import re
 import secrets
-import sys
 import traceback
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -144,13 +144,16 @@ def _lipsum(*arguments: Any, **options: Any) -> str:
 
 def _calling_line() -> str:
     """The line of the template that is being run."""
-    for frame, number in traceback.walk_stack(sys._getframe()):
-        if template := frame.f_globals.get("__jinja_template__"):
-            lines = template.globals[_SOURCE_LINES]
-            return str(
-                lines[min(template.get_corresponding_lineno(number), len(lines)) - 1].strip()
-            )
-    return ""
+    frame = inspect.currentframe()
+    while frame and "__jinja_template__" not in frame.f_globals:
+        frame = frame.f_back
+    return _source_line(frame.f_globals["__jinja_template__"], frame.f_lineno) if frame else ""
+
+
+@lru_cache(maxsize=128)
+def _source_line(template: jinja2.Template, compiled_line: int) -> str:
+    lines = template.globals[_SOURCE_LINES]
+    return str(lines[min(template.get_corresponding_lineno(compiled_line), len(lines)) - 1].strip())
 
 
 _FILTERS: dict[str, Callable[..., Any]] = {

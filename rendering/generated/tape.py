@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from rendering.generated.memory import NOW, Call
@@ -73,7 +74,7 @@ class Tape:
         choices: Sequence[Any] | None = None,
     ) -> Any:
         position = len(self.uses)
-        digest = _digest(arguments)
+        digest = _digest(ascii(arguments))
         call = self._planned[position] if position < len(self._planned) else None
         if call and call.function == function:
             if call.arguments is None:
@@ -113,8 +114,9 @@ def playing(tape: Tape) -> Iterator[None]:
         _current.reset(token)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+@lru_cache(maxsize=16)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _another(call: Call, choices: Sequence[Any] | None, only_lost_part: bool) -> Any:

@@ -255,3 +255,16 @@ def kubeconfig_as(stack, namespace, account, folder):
     path = folder / f"{account}.kubeconfig"
     path.write_text(yaml.safe_dump(config))
     return path
+
+
+def saved_parts(cluster, app):
+    return cluster.list("Secret", "template-operator", f"{GROUP}/saved-render={uid(app)}")
+
+
+def look_again(cluster, workflows, app, change):
+    """Returns after the pass that `change` causes."""
+    workflows.wait_idle(app)
+    before = workflows.steps(app).count("apply")
+    change()
+    cluster.wait_for(lambda: workflows.steps(app).count("apply") > before)
+    workflows.wait_idle(app)

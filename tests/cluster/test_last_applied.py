@@ -1,4 +1,4 @@
-"""The saved render: generated values stay, and drift is repaired while no change can be applied."""
+"""The saved render: where it is kept, and how it lets drift be repaired while changes fail."""
 
 import base64
 import json
@@ -6,10 +6,10 @@ import zlib
 
 import pytest
 
-from tests.cluster.support import RBAC, Tenant, key_ref, show, touch, uid, widget_definition
+from tests.cluster.support import RBAC, Tenant, key_ref, look_again, saved_parts, show
 from tests.support.cluster import condition
-from tests.support.helm_repositories import HttpRepository, package_chart
-from tests.support.manifests import GROUP, config_map, instance, manifest, secret, stream, template
+from tests.support.helm_repositories import HttpRepository
+from tests.support.manifests import config_map, instance, manifest, secret, stream, template
 
 HOME = "template-operator"
 PASSWORD = secret("login", data={"password": "{{ randAlphaNum 20 }}"})
@@ -25,88 +25,8 @@ def bound_to(role):
     )
 
 
-def saved_parts(cluster, app):
-    return cluster.list("Secret", HOME, f"{GROUP}/saved-render={uid(app)}")
-
-
 def password(team):
     return team.get("Secret", "login")["data"]["password"]
-
-
-def look_again(cluster, workflows, app, change):
-    """Returns after the pass that `change` causes."""
-    workflows.wait_idle(app)
-    before = workflows.steps(app).count("apply")
-    change()
-    cluster.wait_for(lambda: workflows.steps(app).count("apply") > before)
-    workflows.wait_idle(app)
-
-
-@pytest.mark.parametrize("engine", ["gotemplate", "jinja2", "helm"])
-def test_generated_values_change_only_with_their_inputs(cluster, team, workflows, tmp_path, engine):
-    with HttpRepository() as repository:
-        repository.add(package_chart(tmp_path, "app", {"templates/a.yaml": stream(PASSWORD)}))
-        program = {
-            "gotemplate": stream(PASSWORD),
-            "jinja2": stream(
-                secret(
-                    "login",
-                    data={"password": "{{ range(99999) | random }}-{{ range(99999) | random }}"},
-                )
-            ),
-            "helm": {"chart": repository.chart("app")},
-        }
-        team.publish(parameters=[{"name": "a", "value": "1"}], **{engine: program[engine]})
-        app = cluster.wait_ready(team.bind())
-    first, home = password(team), manifest("v1", "Namespace", team.namespace)
-
-    for change in (
-        lambda: cluster.patch(home, {"metadata": {"labels": {"any": "label"}}}),
-        lambda: cluster.patch(app, {"metadata": {"annotations": {"any": "note"}}}),
-        lambda: cluster.delete(team.get("Secret", "login")),
-    ):
-        look_again(cluster, workflows, app, change)
-        assert password(team) == first
-
-    seen = {first}
-    for change in (
-        lambda: team.bind({"a": "2"}),
-        lambda: cluster.patch(app, {"metadata": {"labels": {"any": "label"}}}),
-        lambda: touch(cluster, app),
-    ):
-        look_again(cluster, workflows, app, change)
-        assert password(team) not in seen
-        seen.add(password(team))
-
-
-def test_a_new_api_is_picked_up_and_rotates_nothing(cluster, team, workflows, tmp_path):
-    served = f'is {{{{ .Capabilities.APIVersions.Has "{team.namespace}.example.com/v1" }}}}'
-    files = {"templates/a.yaml": stream(PASSWORD, config_map("facts", data={"served": served}))}
-    with HttpRepository() as repository:
-        repository.add(package_chart(tmp_path, "app", files))
-        app = team.run(helm={"chart": repository.chart("app")})
-    first = password(team)
-    definition = cluster.apply(widget_definition(team.namespace))
-
-    def is_picked_up():
-        look_again(cluster, workflows, app, lambda: cluster.delete(team.get("ConfigMap", "facts")))
-        return team.data("facts") == {"served": "is true"}
-
-    cluster.wait_for(is_picked_up)
-    assert password(team) == first
-    cluster.delete(definition)
-
-
-def test_a_restart_and_a_lost_database_rotate_nothing(stack, cluster, team, operator, workflows):
-    app = team.run(PASSWORD)
-    first = password(team)
-    operator.stop()
-    stack.restart_temporal(wipe=True)
-    cluster.delete(team.get("Secret", "login"))
-    operator.start()
-
-    assert cluster.wait_for(lambda: password(team)) == first
-    cluster.wait_ready(app)
 
 
 @pytest.mark.parametrize(
