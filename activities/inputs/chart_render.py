@@ -17,7 +17,7 @@ from crds.names import GENERATED_ANNOTATION
 from crds.refs import Identity, ObjectRef
 from objects.ownership import annotations_of
 from rendering.generated.charts import Keeper, Renders, generated_objects
-from rendering.generated.settling import EVERY_OBJECT
+from rendering.generated.settling import EVERY_OBJECT, IGNORED
 from rendering.hooks import is_hook
 
 
@@ -80,7 +80,8 @@ async def _keep_values(
         keeps_dates=has_clock and not repeated and not is_change,
     )
     live = await runs.live_versions(renders, keeps_dates=keeper.keeps_dates, only_fixed=renews_all)
-    earlier = [*(kept["objects"] if kept else ()), *live]
+    # A kept release has the values of the ignored fields too, and all others besides.
+    earlier = [*kept["objects"], *(obj for obj in live if IGNORED not in obj)] if kept else live
     if not earlier:
         return list(renders.fresh)
     objects = await asyncio.to_thread(

@@ -19,11 +19,20 @@ from crds.refs import ObjectRef
 from kube.discovery import is_path_segment
 from kube.errors import KindNotServed, NotFound
 from objects.ownership import annotations_of, is_owned
-from rendering.generated.settling import Unrecorded
+from rendering.generated.settling import IGNORED, Unrecorded
+from rendering.ignore_fields import keep_live_values
+from rendering.object_rules import IgnoredFields
 
 
 class LiveValues:
-    def __init__(self, tools: Toolbox, record: InstanceRecord, saved: SavedRender | None) -> None:
+    def __init__(
+        self,
+        tools: Toolbox,
+        record: InstanceRecord,
+        saved: SavedRender | None,
+        ignored: IgnoredFields,
+    ) -> None:
+        self._ignored = ignored
         self._tools = tools
         self._record = record
         self._entries = by_identity(record.status)
@@ -35,7 +44,7 @@ class LiveValues:
         """The objects whose values are to stay, each under its number. Raises Failure.
 
         An object of the saved render is left out, since a value that is new there is meant to be.
-        That does not hold for a CreateOnly one, in which no new value would arrive.
+        That does not hold for a CreateOnly object or an ignored field, where none would arrive.
         """
         with failing_as(Reason.APPLY_FAILED, "can't read an object for its generated values"):
             found = await each(list(zip(wanted, self._refs(wanted), strict=True)), self._read)
@@ -64,8 +73,20 @@ class LiveValues:
         one, ref = wanted
         identities = ref.identity, replace(ref, namespace="").identity
         saved = next(filter(None, map(self._saved.get, identities)), None)
-        if saved and not one.is_create_only:
-            return None if self._has_record else saved
+        if saved is None or one.is_create_only:
+            return await self._live(ref)
+        paths = self._ignored.paths_in(ref)
+        live = await self._live(ref) if paths else None
+        if not self._has_record:
+            return keep_live_values(saved, live, paths) if live else saved
+        ignored = live and _lacking_in(keep_live_values(live, {}, paths), live)
+        if live is None or not ignored:
+            return None
+        place = {key: live["metadata"].get(key, "") for key in ("namespace", "name")}
+        identity = {"apiVersion": live["apiVersion"], "kind": live["kind"], IGNORED: True}
+        return ignored | identity | {"metadata": ignored.get("metadata", {}) | place}
+
+    async def _live(self, ref: ObjectRef) -> Json | None:
         may_reach = ref.namespace == self._record.subject.namespace or self._tools.trusts(
             self._record.template_ref.namespace
         )
@@ -85,6 +106,12 @@ class LiveValues:
         )
         is_invited = str(subject) in invitations or self._tools.adopt_existing
         return is_invited and await find_owner(self._tools.kube, live) is None
+
+
+def _lacking_in(part: Json, whole: Json) -> Json:
+    lacking = {key: value for key, value in whole.items() if key not in part}
+    nested = (key for key, value in part.items() if isinstance(value, dict) and value != whole[key])
+    return lacking | {key: _lacking_in(part[key], whole[key]) for key in nested}
 
 
 def _name_pattern(pieces: list[str]) -> re.Pattern[str]:

@@ -25,6 +25,7 @@ from kube.errors import KindNotServed
 from objects.ownership import with_annotation
 from rendering.generated.settling import History, Settled, Unrecorded, is_create_only
 from rendering.generated.texts import object_key
+from rendering.object_rules import IgnoredFields
 from rendering.objects import declared_wave, is_secret, prepare_objects, scopes_defined_by
 from rendering.offload import in_thread_if, is_large
 
@@ -66,7 +67,8 @@ class Rendering:
 
     @cached_property
     def live_values(self) -> LiveValues:
-        return LiveValues(self.tools, self.record, self.saved)
+        ignored = IgnoredFields.of(self.basis.template.spec)
+        return LiveValues(self.tools, self.record, self.saved, ignored)
 
     @cached_property
     def history(self) -> History:

@@ -17,11 +17,10 @@ spec:
     metadata:
       name: {{ printf "%s-password" .instance.name | quote }}
       annotations:
-        # Every render draws a new password. Only the first one is written.
-        templates.v2.stakater.com/apply-policy: CreateOnly
         # The database still needs it after the instance is gone.
         templates.v2.stakater.com/deletion-policy: Orphan
     stringData:
+      # The password is drawn once. Only `template-operator rotate` changes it.
       password: {{ randAlphaNum 32 | quote }}
     ---
     apiVersion: v1

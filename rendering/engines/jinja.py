@@ -16,11 +16,12 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from rendering import limits, scalars, yaml
 from rendering.fault import Fault, FaultKind, in_template
-from rendering.generated.tape import current_tape
+from rendering.generated.tape import Tape, current_tape
 from rendering.masking import decode_base64
 
 # JSON allows these in a string, but YAML refuses them or takes them for line breaks.
 _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ASSIGNMENT = re.compile(r"\{%[-+]? *set ")
 # No template can spell this name.
 _SOURCE_LINES = "source lines"
 
@@ -128,8 +129,7 @@ def _fail(message: str) -> NoReturn:
 def _random(context: jinja2.runtime.Context, items: Sequence[Any]) -> Any:
     if not len(items):
         return context.environment.undefined("No random item, sequence was empty.")
-    tape = current_tape()
-    tape.set_site(_calling_line())
+    tape = _tape_at_this_line()
     return items[tape.value_of("random", items, lambda: secrets.randbelow(len(items)), items)]
 
 
@@ -137,17 +137,18 @@ def _lipsum(*arguments: Any, **options: Any) -> str:
     def draw() -> str:
         return str(jinja2.utils.generate_lorem_ipsum(*arguments, **options))
 
-    tape = current_tape()
-    tape.set_site(_calling_line())
-    return str(tape.value_of("lipsum", (arguments, options), draw))
+    return str(_tape_at_this_line().value_of("lipsum", (arguments, options), draw))
 
 
-def _calling_line() -> str:
-    """The line of the template that is being run."""
+def _tape_at_this_line() -> Tape:
+    """The current tape, which is told the line of the template that is being run."""
     frame = inspect.currentframe()
     while frame and "__jinja_template__" not in frame.f_globals:
         frame = frame.f_back
-    return _source_line(frame.f_globals["__jinja_template__"], frame.f_lineno) if frame else ""
+    line = _source_line(frame.f_globals["__jinja_template__"], frame.f_lineno) if frame else ""
+    tape = current_tape()
+    tape.set_site(line, sets_variable=bool(_ASSIGNMENT.match(line)))
+    return tape
 
 
 @lru_cache(maxsize=128)

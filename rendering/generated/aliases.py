@@ -3,6 +3,9 @@
 The template runs with a stand-in for that value. An alias says which real text belongs wherever
 the stand-in gives a certain text, such as its hash. So the field can be moved, copied and edited
 around, but the value can't be used in a new way.
+
+A checksum on a Pod template gets an alias too if the live one differs although nothing has changed,
+so that finding a value again restarts no Pod.
 """
 
 import copy
@@ -12,7 +15,7 @@ from typing import Any
 from crds.raw import Json
 from rendering.fault import Fault
 from rendering.generated.memory import NOW
-from rendering.generated.places import literal_of, object_of
+from rendering.generated.places import Layout, literal_of, object_of
 from rendering.generated.texts import (
     DIGEST,
     Line,
@@ -24,29 +27,37 @@ from rendering.generated.texts import (
     text_at,
     widened,
 )
-from rendering.generated.tracing import Run
 
 
 class StandIns:
     """The texts of a run that come from stand-ins."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, layout: Layout) -> None:
+        run = self._run = layout.run
         lost = [position for position, call in enumerate(run.calls) if call.lost]
         random = [position for position in lost if run.calls[position].function != NOW]
         self._spans = self._reach(lost)
         self._random_lines = set(self._spans if random == lost else self._reach(random))
         self._literals = {literal_of(run.uses[position]) for position in random}
+        for line, [span, *_] in layout.in_line.items():
+            if line not in self._spans and is_pod_checksum(line.path, run.text_of(line)):
+                self._spans[line] = span
 
-    def aliases_in(self, live: Mapping[int, Json], *, is_unchanged: bool) -> dict[str, str]:
-        """Unless the inputs are unchanged, a text may also differ from the live one for them."""
+    @property
+    def texts(self) -> set[str]:
+        return {self._run.text_of(line)[slice(*span)] for line, span in self._spans.items()}
+
+    def aliases_in(
+        self, live: Mapping[int, Json], *, is_unchanged: bool, is_estimate: bool
+    ) -> dict[str, str]:
+        """A live text of another length may have other inputs in it, unless those are unchanged."""
         aliases: dict[str, str] = {}
         for line, span in self._spans.items():
             number, text = object_of(line), self._run.text_of(line)[slice(*span)]
             other = counterpart(self._run.plain[number], live.get(number), line.path[1:])
             if not other or (is_pod_checksum(line.path, text) and not is_unchanged):
                 continue
-            same_length = not (is_unchanged or text in self._literals)
+            same_length = is_estimate or not (is_unchanged or text in self._literals)
             rendered = text_at(self._run.plain, line.path)
             if found := read_spans(rendered, line.number, [span], other, same_length=same_length):
                 aliases.setdefault(text, found[0])

@@ -1,6 +1,6 @@
 """Pairs the calls of a render with recorded ones, so that each field keeps its value.
 
-Two calls can be a pair only if they have the same function and arguments and reach the same field.
+Two calls are a pair if they have the same function and arguments and reach the same field.
 Their order decides nothing as long as a field, or the text around a value, tells them apart.
 """
 
@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from rendering.generated.memory import NOW, Call, Memory, Place
+from rendering.generated.memory import NAMED, NOW, Call, Memory, Place
 from rendering.generated.texts import common_start
 
 
@@ -18,20 +18,27 @@ class _Claim(NamedTuple):
     place: Place
     is_own: bool
     """No field of the call is reached by fewer other calls."""
+    is_only: bool
+    """The call reaches no other field."""
     site: str
 
 
 _Claims = dict[Hashable, dict[_Claim, deque[Call]]]
 
 
-def match(memory: Memory, calls: Sequence[Call]) -> dict[Call, Call]:
-    """For each of `calls` that has one, the recorded call whose value it is to take."""
+def match(memory: Memory, calls: Sequence[Call], *, is_edit: bool) -> dict[Call, Call]:
+    """For each of `calls` that has one, the recorded call whose value it is to take.
+
+    `is_edit` says that the template's text has changed, and not only what it is given.
+    """
     pairs: dict[Call, Call] = {}
     for recorded in (memory.calls, memory.retired):
         for at_home in (True, False):
             for exactly in (True, False):
                 _pair_by_fields(recorded, calls, pairs, at_home=at_home, exactly=exactly)
     _pair_by_site(memory.calls, calls, pairs)
+    if is_edit:
+        _pair_by_variable(memory.calls, calls, pairs)
     return pairs
 
 
@@ -72,13 +79,14 @@ def _claims(calls: Sequence[Call], exactly: bool, *, only_home: bool) -> _Claims
         for place in call.places:
             if place.field in call.home or not only_home:
                 key = call.function, call.arguments, place if exactly else place.field
-                claims[key][_Claim(place, place.sharers == fewest, call.site)].append(call)
+                claim = _Claim(place, place.sharers == fewest, len(call.places) == 1, call.site)
+                claims[key][claim].append(call)
     return claims
 
 
 def _is_telling(old: _Claim, new: _Claim) -> bool:
     """A checksum over many values must not hand a dropped tenant's password to a new tenant."""
-    if old.is_own and new.is_own:
+    if (old.is_own and new.is_own) or old.is_only or new.is_only:
         return True
     return (old.is_own or new.is_own) and old.place.sharers == new.place.sharers
 
@@ -103,6 +111,29 @@ def _pair_by_site(recorded: Sequence[Call], calls: Sequence[Call], pairs: dict[C
     for key, call in _placeless(calls, set(pairs)):
         if waiting[key]:
             pairs[call] = waiting[key].popleft()
+
+
+def _pair_by_variable(
+    recorded: Sequence[Call], calls: Sequence[Call], pairs: dict[Call, Call]
+) -> None:
+    """Lets a variable keep its value when an edit renames or replaces all of its fields.
+
+    One that is set in a loop over several objects is left out, since nothing tells which is which.
+    """
+    olds, taken = _by_variable(recorded), set(pairs.values())
+    for key, news in _by_variable(calls).items():
+        if key in olds and taken.isdisjoint(olds[key]) and pairs.keys().isdisjoint(news):
+            pairs.update(zip(news, olds[key], strict=False))
+
+
+def _by_variable(calls: Sequence[Call]) -> dict[Hashable, list[Call]]:
+    groups: dict[Hashable, list[Call]] = defaultdict(list)
+    for call in (call for call in calls if call.site.startswith(NAMED)):
+        groups[call.function, call.arguments, call.site].append(call)
+    fields = {
+        key: {tuple(p.field for p in c.places) for c in group} for key, group in groups.items()
+    }
+    return {key: group for key, group in groups.items() if len(fields[key]) == 1}
 
 
 def _placeless(calls: Sequence[Call], paired: set[Call]) -> Iterator[tuple[Hashable, Call]]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 NOW = "now"
+NAMED = "="
 
 # These are the functions of Sprig and Jinja2 whose result differs from one call to the next.
 # A false match costs only time.
@@ -44,7 +45,7 @@ class Call:
     value: Any = field(repr=False)
     """A string or a number. For a certificate, it is the list of certificate and key."""
     site: str = ""
-    """A digest of the call's text in the template."""
+    """A digest of the call's text in the template, after NAMED if that sets a variable."""
     places: tuple[Place, ...] = ()
     home: tuple[str, ...] = ()
     """The fields where the value first landed. They have the first claim to it."""
@@ -62,6 +63,8 @@ class Memory:
     """Earlier calls, newest first. They return if a rollback or an edit brings them back."""
     aliases: dict[str, str] = field(default_factory=dict, repr=False)
     """For each text that is made from a stand-in, the text that the real value had given."""
+    source: str = ""
+    """A digest of the template's text."""
 
     def dumps(self) -> str:
         """Gives ASCII text, since a value may hold bytes that the saved render's JSON can't."""
@@ -73,7 +76,7 @@ class Memory:
             return cls()
         stored = json.loads(text)
         calls, retired = (list(map(_call, stored[key])) for key in ("calls", "retired"))
-        return cls(calls, retired, stored["aliases"])
+        return cls(calls, retired, stored["aliases"], stored["source"])
 
     def secrets(self) -> list[str]:
         """The values that an error must not quote."""

@@ -11,6 +11,7 @@ from rendering.generated.texts import (
     Path,
     Span,
     between,
+    is_pod_checksum,
     merged,
     name_of,
     object_key,
@@ -21,6 +22,7 @@ from rendering.generated.texts import (
 from rendering.generated.tracing import Run, trace
 
 _CONTEXT_LENGTH = 300
+_CROWD = 1_000_000
 _BLANK = "\0"
 
 
@@ -59,9 +61,13 @@ class Layout:
             self._sharers.update((function, *each) for each in joined.items())
 
     def sharers(self, position: int, line: Line) -> int:
-        """How many values of the call's function give the same characters of the line."""
-        function = self.run.uses[position].call.function
-        return self._sharers[function, line, self._value_spans[position][line]]
+        """How many values of the call's function give the same characters of the line.
+
+        A Pod's checksum counts as crowded even if it has one value, since any may take its place.
+        """
+        function, span = self.run.uses[position].call.function, self._value_spans[position][line]
+        is_checksum = is_pod_checksum(line.path, self._lines_at(line.path)[line.number])
+        return self._sharers[function, line, span] + _CROWD * is_checksum
 
     def places_of(self, position: int) -> tuple[Place, ...]:
         """One for each field that the call reaches, by its first line there."""
@@ -98,8 +104,8 @@ class Layout:
 
         def touches(line: Line) -> bool:
             text = self._lines_at(line.path)[line.number]
-            (start, end), (last_start, last_end) = (widened(text, s[line]) for s in (spans, before))
-            return start <= last_end and last_start <= end
+            first, second = sorted(widened(text, each[line]) for each in (before, spans))
+            return not any(map(str.isalnum, text[first[1] : second[0]]))
 
         is_same_call = (last.site, last.call.arguments) == (use.site, use.call.arguments)
         return is_same_call and before.keys() == spans.keys() and all(map(touches, spans))

@@ -17,7 +17,6 @@ from rendering.generated.tape import Use
 from rendering.generated.texts import (
     Line,
     counterpart,
-    is_pod_checksum,
     read_spans,
     text_at,
     text_of,
@@ -69,7 +68,6 @@ class Reader:
         A live checksum does not show that the call has run before, if the call has other lines.
         """
         lines = list(self._layout.spans[position])
-        lines = [x for x in lines if not is_pod_checksum(x.path, self._run.text_of(x))] or lines
         fewest = min((self._layout.sharers(position, line) for line in lines), default=0)
         lines = [line for line in lines if self._layout.sharers(position, line) == fewest]
         # Whoever can edit a live object must not choose the namespace that we write to.

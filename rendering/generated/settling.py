@@ -20,6 +20,8 @@ from rendering.generated.tracing import Program
 _MOST_ROUNDS = 12
 _MOST_RETIRED = 10_000
 EVERY_OBJECT = "*"
+IGNORED = "hasOnlyIgnoredFields"
+"""This key marks a live object from which all fields but the ignored ones have been taken."""
 
 
 class Unrecorded(NamedTuple):
@@ -67,7 +69,7 @@ class History:
             if not self.rotates(call.objects)
             and (self.keeps_retired or not inventory.isdisjoint(call.objects))
         ]
-        return Memory(calls, retired, memory.aliases)
+        return replace(memory, calls=calls, retired=retired)
 
 
 class Settled(NamedTuple):
@@ -89,8 +91,13 @@ def settle(program: Program, history: History, drawn: list[Call]) -> Settled:
     live = {number: decoded(obj) for number, obj in history.live.items()}
     if live:
         layout = _take_live_values(layout, new, live, history)
-    stand_ins, aliases = StandIns(layout.run), memory.aliases
-    aliases = stand_ins.aliases_in(live, is_unchanged=history.is_unchanged) | aliases
+    stand_ins = StandIns(layout)
+    found = stand_ins.aliases_in(
+        live, is_unchanged=history.is_unchanged, is_estimate=history.is_estimate
+    )
+    has_lost = any(call.lost for call in (*memory.calls, *memory.retired))
+    in_use = memory.aliases.keys() if has_lost else stand_ins.texts & memory.aliases.keys()
+    aliases = found | {text: memory.aliases[text] for text in sorted(in_use)}
 
     def is_written(number: int) -> bool:
         exists = number in live or layout.key_of(number) in history.inventory
@@ -120,7 +127,7 @@ def _replay(
             replace(use.call, site=use.site, places=layout.places_of(position))
             for position, use in enumerate(run.uses)
         ]
-        pairs = match(memory, located)
+        pairs = match(memory, located, is_edit=memory.source != program.source)
         recorded = [pairs.get(call) for call in located]
         planned = [
             old or (None if call in known else call)
@@ -156,9 +163,11 @@ def _unrecorded(layout: Layout, positions: list[int]) -> list[Unrecorded]:
 def _take_live_values(
     layout: Layout, positions: list[int], live: Mapping[int, Json], history: History
 ) -> Layout:
-    """Renders again with the live values. A CreateOnly object keeps its own even on `rotate`."""
+    """Renders again with the live values. A field that is never updated is not rotated."""
     run, reader = layout.run, Reader(layout, live, same_length=history.is_estimate)
-    fixed = {number for number in live if is_create_only(run.objects[number])}
+    fixed = {
+        number for number in live if is_create_only(run.objects[number]) or IGNORED in live[number]
+    }
     planned = run.calls
     for position in positions:
         is_rotated = planned[position].function != NOW and history.rotates(
@@ -183,8 +192,7 @@ def _remember(layout: Layout, recorded: list[Call | None], memory: Memory) -> Me
     in_use = set(recorded)
     dropped = [c for c in memory.calls if c not in in_use and c.objects and c.function != NOW]
     retired = dropped + [call for call in memory.retired if call not in in_use][:_MOST_RETIRED]
-    has_lost = any(call.lost for call in (*calls, *retired))
-    return Memory(calls, retired, memory.aliases if has_lost else {})
+    return Memory(calls, retired, memory.aliases, layout.run.program.source)
 
 
 def is_create_only(obj: Json) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from rendering.generated.memory import NOW, Call
+from rendering.generated.memory import NAMED, NOW, Call
 
 # Adding this to a time changes every part of it, from the year to the microsecond.
 _ANOTHER_TIME = (((400 * 24 + 1) * 60 + 1) * 60 + 1) * 1_000_000 + 111_111
@@ -62,9 +62,9 @@ class Tape:
             self._spare[call.function, call.arguments].append(call)
         self._now: int | None = None
 
-    def set_site(self, text: str) -> None:
+    def set_site(self, text: str, *, sets_variable: bool) -> None:
         """The engine gives this the text of the call that it is about to make."""
-        self._site = _digest(text)
+        self._site = NAMED * sets_variable + digest_of(text)
 
     def value_of(
         self,
@@ -74,7 +74,7 @@ class Tape:
         choices: Sequence[Any] | None = None,
     ) -> Any:
         position = len(self.uses)
-        digest = _digest(ascii(arguments))
+        digest = digest_of(ascii(arguments))
         call = self._planned[position] if position < len(self._planned) else None
         if call and call.function == function:
             if call.arguments is None:
@@ -115,7 +115,7 @@ def playing(tape: Tape) -> Iterator[None]:
 
 
 @lru_cache(maxsize=16)
-def _digest(text: str) -> str:
+def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 

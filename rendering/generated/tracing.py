@@ -27,6 +27,8 @@ Reach = dict[Line, Span | None]
 @dataclass(frozen=True)
 class Program:
     render: Callable[[Tape], list[Json]]
+    source: str
+    """A digest of the template's text."""
     edition: str
     namespace: str
     """That of an object which names none."""

@@ -14,7 +14,7 @@ from rendering.engines import helm
 from rendering.fault import Fault
 from rendering.generated import settling, tracing
 from rendering.generated.memory import Memory
-from rendering.generated.tape import Tape, playing
+from rendering.generated.tape import Tape, digest_of, playing
 from rendering.patches import apply_patches
 from rendering.yaml import YamlError
 
@@ -98,7 +98,8 @@ def draw(job: Render) -> tuple[list[dict[str, Any]], str | None]:
 def settle(job: Settle) -> tuple[Any, ...]:
     """Gives a `settling.Settled` as plain data. Here, `memory` has what `draw` has drawn."""
     namespace = job["context"]["instance"]["namespace"]
-    program = tracing.Program(partial(_documents, job), job["edition"], namespace)
+    source = digest_of(job["source"])
+    program = tracing.Program(partial(_documents, job), source, job["edition"], namespace)
     history, drawn = settling.History(**job["history"]), Memory.loads(job["memory"]).calls
     settled = settling.settle(program, history, drawn)
     unrecorded = list(map(tuple, settled.unrecorded))

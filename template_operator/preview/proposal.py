@@ -95,6 +95,8 @@ async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
     if base["spec"].get("suspend") and "suspend" not in applied_spec:
         spec.setdefault("suspend", True)
     metadata = base["metadata"] | {"labels": labels | instance.metadata.labels}
+    if live and spec.get("parameters") != live["spec"].get("parameters"):
+        metadata["generation"] += 1  # The status then no longer speaks for these parameters.
     proposed = record_of(kube, base | {"metadata": metadata, "spec": spec})
     return Affected(proposed, record_of(kube, live) if live else None)
 

@@ -5,7 +5,16 @@ import pytest
 from tests.cluster.support import KEEP, saved_parts
 from tests.generated.support import DECLARATION, program
 from tests.rollouts.support import Fleet, own
-from tests.support.manifests import GROUP, annotated, config_map, manifest, secret, stream
+from tests.support.manifests import (
+    EVERYWHERE,
+    GROUP,
+    annotated,
+    config_map,
+    manifest,
+    secret,
+    stream,
+    template,
+)
 
 OTHER = secret("other", data={"password": "{{ randAlphaNum 20 }}"})
 PARAMETERS = [{"name": "a", "value": "1"}]
@@ -90,6 +99,24 @@ def test_rotate_takes_one_object_and_refuses_what_it_cannot_renew(cluster, team,
     team.publish(program(), mode="off")
     cluster.wait_reason(login.app, "Frozen", "Synced")
     assert "is frozen" in login.try_rotate().err
+
+
+def test_a_password_in_an_ignored_field_is_not_rotated_away_from_its_copies(team, login):
+    team.run(program(OTHER), objectRules=[{"match": {"name": "login"}, "ignoreFields": ["data"]}])
+    first, other = login.password(), login.secret("other")
+    login.rotate()
+    assert login.password() == first
+    assert login.secret("other") != other
+
+
+def test_diff_shows_only_the_values_that_would_change(team, login, diff):
+    def changed(text):
+        result = diff(template(team.namespace, "platform", text, targetNamespaces=EVERYWHERE))
+        return {name for name in ("login", "web", "other") if f"/{name}" in result.out}
+
+    team.run(program())
+    assert changed(program(OTHER)) == {"other"}
+    assert changed(program().replace("randAlphaNum 20", "randAlphaNum 32")) == {"login", "web"}
 
 
 def test_a_new_instance_takes_the_values_of_a_released_secret(cluster, team, login):

@@ -9,7 +9,7 @@ class Passes:
 
     def __init__(self, engine="gotemplate"):
         self.engine = engine
-        self.memory = ""
+        self.memory = None
         self.live = {}
 
     def render(self, source, *, edition=None, history=None, **parameters):
@@ -17,20 +17,20 @@ class Passes:
         context = {"parameters": parameters, "instance": {"name": "app", "namespace": "team"}}
         job = {"field": self.engine, "source": source, "context": context, "distrusted": []}
         job["edition"] = edition or repr((source, parameters))
-        _, drawn = jobs.draw(job | {"memory": self.memory})
+        _, drawn = jobs.draw(job | {"memory": self.memory or ""})
         inventory = [
             object_key(o["apiVersion"], o["kind"], "team", n) for n, o in self.live.items()
         ]
-        history = {"memory": self.memory, "inventory": inventory} | (history or {})
+        history = {"memory": self.memory or "", "inventory": inventory} | (history or {})
         job["memory"] = drawn or ""
         objects, memory, unrecorded, _ = jobs.settle(job | {"history": history})
-        if not self.memory and (live := self._live_versions(unrecorded)):
+        if self.memory is None and (live := self._live_versions(unrecorded)):
             objects, memory, *_ = jobs.settle(job | {"history": history | {"live": live}})
         self.memory, self.live = memory, {obj["metadata"]["name"]: obj for obj in objects}
         return {name: decoded(obj) for name, obj in self.live.items()}
 
     def forget(self):
-        self.memory = ""
+        self.memory = None
 
     def _live_versions(self, unrecorded):
         return {

@@ -77,6 +77,19 @@ def test_of_two_values_that_are_joined_the_one_whose_call_is_left_stays():
     assert joined == {"a": first["b"], "b": first["b"]}
 
 
+@pytest.mark.parametrize(
+    ("engine", "start", "use"),
+    [
+        ("gotemplate", "{{- $p := randAlphaNum 16 }}", "{{ $p }}"),
+        ("jinja2", f"{{% set p %}}{CHARACTERS}{{% endset %}}", "{{ p }}"),
+    ],
+)
+def test_a_variable_keeps_its_value_when_its_field_is_renamed(engine, start, use):
+    passes = Passes(engine)
+    first = data(passes.render(f"{start}\n{login(a=use)}"))["a"]
+    assert data(passes.render(f"{start}\n{login('other', b=use)}"), "other") == {"b": first}
+
+
 def test_a_section_that_is_put_first_takes_no_other_sections_password():
     source = (
         "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  ini: |\n"
@@ -89,12 +102,13 @@ def test_a_section_that_is_put_first_takes_no_other_sections_password():
     assert after.endswith(before.removeprefix("# All users.\n"))
 
 
-def test_a_new_tenant_gets_no_password_of_one_that_has_left():
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_new_tenant_gets_no_password_of_one_that_has_left(count):
     source = (
         "{{ $all := list }}{{ range .parameters.tenants }}{{ $p := randAlphaNum 16 }}"
         f"{{{{ $all = append $all $p }}}}\n{login('{{ . }}', a='{{ $p }}')}---\n{{{{ end }}}}\n"
     ) + stream(with_checksum('{{ join "" $all | sha256sum }}'))
-    tenants, passes = [f"t{number}" for number in range(40)], Passes()
+    tenants, passes = [f"t{number}" for number in range(count)], Passes()
     before = passes.render(source, tenants=tenants)
     after = passes.render(source, tenants=["new", *reversed(tenants[1:])])
     assert all(after[name] == before[name] for name in tenants[1:])
@@ -231,6 +245,20 @@ def test_without_a_record_the_time_stays_if_nothing_has_changed():
     assert checksum(passes.render(source, history=UNCHANGED)) == first
     assert checksum(passes.render(source)) == first
     assert checksum(passes.render(source, unused="changed")) > first
+
+
+def test_a_checksum_that_never_agreed_restarts_no_pod_until_something_changes():
+    def source(more=""):
+        digest = with_checksum(f"{{{{ print $p `{more}` | sha256sum }}}}")
+        return "{{ $p := randAlphaNum 16 }}\n" + stream(login(a="{{ $p }}"), digest)
+
+    passes = Passes()
+    password = data(passes.render(source()))["a"]
+    passes.live["web"] = with_checksum(sha256("another"))
+    passes.forget()
+    assert checksum(passes.render(source(), history=UNCHANGED)) == sha256("another")
+    assert checksum(passes.render(source())) == sha256("another")
+    assert checksum(passes.render(source("more"))) == sha256(password + "more")
 
 
 @pytest.mark.parametrize(

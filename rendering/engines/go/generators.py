@@ -1,5 +1,6 @@
 """Puts Sprig's random functions and its clock on the current tape."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import wraps
@@ -22,10 +23,11 @@ READ_THE_CLOCK = (
     *("now", "ago", "durationRound"),
     *("date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone"),
 )
+_DECLARATION = re.compile(r"\$\w+ ?:?=")
 
 
 def set_site(text: str) -> str:
-    current_tape().set_site(text)
+    current_tape().set_site(text, sets_variable=bool(_DECLARATION.match(text)))
     return ""
 
 
