@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import replace
 
 from activities.inputs.chart_runs import ChartRuns
@@ -82,18 +81,29 @@ async def _keep_values(
     live = await runs.live_versions(renders, keeps_dates=keeper.keeps_dates, only_fixed=renews_all)
     # A kept release has the values of the ignored fields too, and all others besides.
     earlier = [*kept["objects"], *(obj for obj in live if IGNORED not in obj)] if kept else live
-    if not earlier:
-        return list(renders.fresh)
-    objects = await asyncio.to_thread(
-        keeper.keep, renders._replace(kept=earlier, repeated=repeated)
-    )
-    if not is_rotation and (blind := runs.before_it_found(earlier, objects)):
-        # What was random before the chart could find its own password is a generated value too.
-        with suppress(Failure):  # A chart may insist on finding it.
-            first, second = await blind.run(), await blind.run()
-            keeper = Keeper(renews_checksums=keeper.renews_checksums)
-            objects = await asyncio.to_thread(keeper.keep, Renders(objects, first, second, earlier))
-    return objects
+    objects: list[Json] = renders.fresh
+    if earlier:
+        renders = renders._replace(kept=earlier, repeated=repeated)
+        objects = await asyncio.to_thread(keeper.keep, renders)
+    if is_rotation or (is_change and not kept):
+        return objects
+    return await _keep_checksums(runs, objects, kept["objects"] if kept else None)
+
+
+async def _keep_checksums(
+    runs: ChartRuns, objects: list[Json], kept: list[Json] | None
+) -> list[Json]:
+    """Keeps what was random only until the chart could find its own password, as a checksum is."""
+    blind = runs.before_it_found(kept, objects)
+    if blind is None:
+        return objects
+    try:
+        renders = Renders(objects, await blind.run(), await blind.run(), kept)
+    except Failure:  # A chart may insist on finding it.
+        return objects
+    if kept is None:
+        renders = renders._replace(kept=await runs.live_versions(renders))
+    return await asyncio.to_thread(Keeper().keep, renders)
 
 
 def _read_back(rendering: Rendering, fresh: list[Json]) -> set[Identity]:

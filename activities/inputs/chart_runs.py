@@ -62,12 +62,14 @@ class ChartRuns:
         data = {ObjectRef.of(obj).identity: obj.get("data") for obj in installed if is_secret(obj)}
         return await self._run(self._helm, self._lookups.with_own(is_rotated, data) or blind)
 
-    def before_it_found(self, earlier: list[Json], objects: list[Json]) -> "ChartRuns | None":
+    def before_it_found(
+        self, earlier: list[Json] | None, objects: list[Json]
+    ) -> "ChartRuns | None":
         """Runs that don't find what the chart has written. None if that can make no difference."""
-        known = {ObjectRef.of(obj).identity: obj for obj in earlier}
+        known = {ObjectRef.of(obj).identity: obj for obj in earlier or ()}
         if all(_has_same_content(obj, known.get(ObjectRef.of(obj).identity)) for obj in objects):
             return None
-        blind = self._lookups.without_own(earlier)
+        blind = self._lookups.without_own(earlier or objects)
         return ChartRuns(self._rendering, self._helm.memory, blind) if blind else None
 
     def environment(self) -> Json:

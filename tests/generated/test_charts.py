@@ -6,9 +6,9 @@ import pytest
 
 from tests.charts.support import hook
 from tests.cluster.support import widget_definition
-from tests.generated.support import program
+from tests.generated.support import pods_with, program
 from tests.rollouts.support import Fleet
-from tests.support.manifests import GROUP, config_map, job, secret, stream
+from tests.support.manifests import GROUP, config_map, job, manifest, secret, stream
 
 LOOKED_UP = """
 {{ $found := lookup "v1" "Secret" .Release.Namespace "login" }}
@@ -90,6 +90,24 @@ def test_rotate_renews_one_object_with_its_copies(cluster, team, charts, login, 
     assert login.password() == second != first
     assert team.data("copy") == {"url": f"https://app:{second}@web"}
     assert login.secret("other") == others
+
+
+def test_without_a_record_a_checksum_of_another_draw_stays(cluster, team, charts, login):
+    """A chart that includes its Secret for the checksum draws twice, until it can look it up."""
+    found = '(lookup "v1" "Secret" .Release.Namespace "login")'
+    value = f"{{{{ dig `data` `password` (randAlphaNum 20 | b64enc) {found} }}}}"
+    digest = "{{ include (print .Template.BasePath `/login.yaml`) . | sha256sum }}"
+    files = {
+        "templates/login.yaml": stream(manifest("v1", "Secret", "login", data={"password": value}))
+    }
+    charts.add(pods_with(checksum=digest), files=files)
+    charts.publish()
+    cluster.wait_ready(team.bind())
+    first = login.secret(), login.pod_annotations()
+
+    login.lose_record()
+    login.reconcile()
+    assert (login.secret(), login.pod_annotations()) == first
 
 
 def test_a_value_of_the_values_template_stays_through_an_upgrade(cluster, team, charts, login):
