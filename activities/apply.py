@@ -35,8 +35,11 @@ from activities.sync.change import Change
 from activities.sync.disposal import Disposal
 from activities.sync.ownership import let_jobs_go
 from activities.sync.passes import PassCache
+from activities.sync.search import search_owned
 from crds.conditions import ConditionType, Reason
 from crds.instance import Wait
+from objects.claims import remembered_prefixes
+from objects.ownership import is_restored
 
 
 async def apply(tools: Toolbox, cache: PassCache, request: PassRequest) -> PassResult:
@@ -67,6 +70,7 @@ async def apply(tools: Toolbox, cache: PassCache, request: PassRequest) -> PassR
 async def _apply(tools: Toolbox, work: Applying) -> Applied | Waiting:
     await keep_baseline(tools, work.desired.template)
     await work.validate()
+    await _search_after_restore(work)
     if obstacle := await work.run_pre_hooks():
         return await _wait_for_hook(work, obstacle)
     waves = work.plan.waves if work.is_new else work.plan.waves[-1:]
@@ -78,6 +82,17 @@ async def _apply(tools: Toolbox, work: Applying) -> Applied | Waiting:
     if obstacle := await work.run_post_hooks():
         return await _wait_for_hook(work, obstacle)
     return await _report_applied(tools, work)
+
+
+async def _search_after_restore(work: Applying) -> None:
+    """A new instance has nothing to search for, unless it finds an earlier namesake's objects.
+
+    Then there may be more of them, in kinds that it does not render.
+    """
+    record, lives = work.record, filter(None, (change.live for change in work.plan.changes))
+    if not record.protected and any(is_restored(live, record.subject) for live in lives):
+        await record.add_finalizer()
+        work.search = await search_owned(record)
 
 
 async def _wait_for_hook(work: Applying, obstacle: Obstacle) -> Waiting:
@@ -125,19 +140,23 @@ async def _report_applied(tools: Toolbox, work: Applying) -> Applied:
         desired.basis.digest,
         work.finished_release,
     )
+    prefixes = report.status.claim_prefixes
+    report.status.claim_prefixes = remembered_prefixes(prefixes, desired.objects)
     report.inventory.drop_aliases(change.ref for change in changes)
     report.inventory.untrack(work.search.searched)
     report.passed(ConditionType.APPLIED)
     report.hooks(ran=bool(desired.render.hooks), skipped=desired.render.skipped_hooks)
+    report.inventory.mark_hooks(work.plan.new_hooks(report.inventory))
     orphans = work.plan.orphans(report.inventory, desired.looked_up)
-    orphans = await work.holds.sort_out(report.status, orphans, len(changes))
+    orphans = await work.holds.sort_out(report.status, orphans, work.plan.owned)
     is_newly_empty = (
         orphans
         and not changes
         and any(e.pending_write != PRUNE for e in report.inventory.entries if not e.hook)
     )
     report.inventory.mark_pending(orphans, PRUNE)
-    is_now_frozen = freezes(template) and not orphans
+    will_freeze = freezes(template) and not report.inventory.is_prune_held
+    is_now_frozen = will_freeze and not orphans
     if not orphans:
         report.applied(current.revision)
     if is_now_frozen:
@@ -164,7 +183,7 @@ async def _report_applied(tools: Toolbox, work: Applying) -> Applied:
         sources_digest=desired.inputs.digest,
         recheck=desired.inputs.access_denied or any(not (c.live or c.has_run) for c in changes),
         outputs_pending=findings.outputs_pending,
-        freezes=freezes(template),
+        freezes=will_freeze,
         inputs_digest=desired.basis.digest,
         unannounced=work.audit.summary if orphans else "",
     )

@@ -13,6 +13,7 @@ from activities.runtime.contracts import CleanupRequest, CleanupResult, Obstacle
 from activities.runtime.failure import SubjectGone, is_outage
 from activities.runtime.toolbox import Toolbox
 from activities.status.audit import Audit
+from activities.status.events import announce
 from activities.status.hooks import current_entry
 from activities.status.inventory import Inventory
 from activities.status.record import GoneInstance, InstanceRecord
@@ -20,11 +21,12 @@ from activities.status.saved_render import RenderStore
 from activities.sync.cleanup import cleanup_result, record_disposal
 from activities.sync.delete_hooks import run_delete_hooks
 from activities.sync.disposal import Disposal, instance_at_work
+from activities.sync.leftovers import Leftovers, find_leftovers
 from activities.sync.search import search_by_label
 from crds.conditions import Reason
 from crds.instance import RenderedResource
 from crds.names import INSTANCE_FINALIZER, split_tracked_gvk
-from crds.refs import ObjectRef
+from crds.refs import SECRET, ObjectRef
 from kube.errors import KubeError
 from objects.ownership import is_terminating
 
@@ -101,7 +103,10 @@ async def _dispose(
     entries, unsearched = await _everything_owned(record)
     refs = [ObjectRef.of_entry(entry) for entry in entries if with_hooks or not entry.hook]
     disposal = Disposal(record, refs, audit, found=entries, outage_has_lasted=outage_has_lasted())
-    pending = await disposal.run()
+    if unreleased := await _release_leftovers(record, entries, disposal):
+        pending, refs = unreleased, []
+    else:
+        pending = await disposal.run()
     remaining = [*pending, *unsearched]
     # The status is worth writing only if the instance stays.
     if record.protected and (remaining or len(record.finalizers) > 1 or not with_hooks):
@@ -109,6 +114,32 @@ async def _dispose(
     if record.protected and remaining:
         await audit.announce(record)
     return cleanup_result(request, remaining, disposal.patience_ends_in) if remaining else None
+
+
+async def _release_leftovers(
+    record: InstanceRecord, entries: list[RenderedResource], disposal: Disposal
+) -> list[PendingDelete]:
+    """Releases what must stay, and returns the obstacles to that.
+
+    Nothing may be deleted while there is one: once a StatefulSet is gone, a later attempt could
+    not tell that its claims need the Secrets.
+    """
+    try:
+        leftovers = await find_leftovers(record, entries)
+    except KubeError as error:
+        blocked = not is_outage(error) or outage_has_lasted()
+        obstacle = f"can't tell whether it must stay with data: {error}"
+        in_doubt = (e for e in entries if e.hook or ObjectRef.of_entry(e).group_kind == SECRET)
+        return [PendingDelete(ObjectRef.of_entry(entry), obstacle, blocked) for entry in in_doubt]
+    pending = await disposal.release(leftovers.to_release)
+    if leftovers.to_release and not pending and record.protected:
+        await announce(record.kube, record.raw, "DataKept", _what_stays(leftovers))
+    return pending
+
+
+def _what_stays(leftovers: Leftovers) -> str:
+    names = dict.fromkeys([*map(str, leftovers.to_release), *leftovers.claims])
+    return f"These stay, for a new instance of this name or for you to delete: {', '.join(names)}."
 
 
 async def _wait_for_hook(

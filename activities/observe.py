@@ -30,7 +30,7 @@ from crds.refs import Identity, ObjectRef
 from crds.template import Template
 from kube.errors import KubeError, NotFound, Rejected
 from objects.health import TERMINATING
-from objects.ownership import is_owned, is_restored, owner_uid
+from objects.ownership import allows_deletion, asks_to_be_kept, is_owned, is_restored, owner_uid
 
 
 async def observe(tools: Toolbox, request: ObserveRequest) -> Observation:
@@ -91,7 +91,7 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
 
     entries = by_identity(status)
     lost = any(_is_lost(record, entries[ref.identity], obj) for ref, obj in current.items())
-    lost |= not wait and any(ref in found and found[ref] is None for ref in held)
+    lost |= not wait and any(_is_decided(entries[r.identity], found[r]) for r in held if r in found)
     return Observation(
         outputs_pending=outputs_pending and (not wait or bool(unseen)),
         pass_needed=lost and not is_held,
@@ -114,6 +114,13 @@ def _is_lost(record: InstanceRecord, entry: RenderedResource, live: Json | None)
         return owner_uid(live) != record.subject.uid
     # One without a UID could not be created, as in a terminating namespace. A timer retries it.
     return bool(entry.uid) and not entry.outcome
+
+
+def _is_decided(held: RenderedResource, live: Json | None) -> bool:
+    """Whether someone has deleted a held orphan, or has given it a deletion policy since."""
+    return live is None or (
+        held.held != "Limit" and (allows_deletion(live) or asks_to_be_kept(live))
+    )
 
 
 async def _obstacle(

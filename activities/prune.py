@@ -29,6 +29,9 @@ async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
             # If an input can't be read, it is the next pass that says so.
             await audit.announce(record)
             return CleanupResult(outdated=True)
+        if disposal.lacks_consent:  # An orphan has come to hold data since the apply looked.
+            await audit.announce(record)
+            return CleanupResult(outdated=True)
         await _report(record, request, pending)
         await audit.announce(record)
     except SubjectGone:

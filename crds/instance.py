@@ -25,6 +25,8 @@ from crds.sources import ValueFrom as ValueFrom
 from crds.sources import ValueSource as ValueSource
 from crds.template import LocalReference
 
+Hold = Literal["Limit", "Rollout", "Rollback", "Data"]
+
 _ONE_VALUE = "set exactly one of value and valueFrom"
 
 
@@ -143,8 +145,11 @@ class RenderedResource(Model):
     """True for a chart's hook, which is never an orphan."""
     revision: int | None = None
     """The revision that rendered or dropped it, if that was not the stable one. 0 if unknown."""
-    held: Literal["Limit", "Rollout", "Rollback"] | None = None
-    """Why this orphan stays: for the prune limit, until its rollout ends, or after a rollback."""
+    held: Hold | None = None
+    """Why this orphan stays: for a prune limit, until its rollout ends, after a rollback, or
+    because it may hold data."""
+    approved: bool | None = None
+    """True for an orphan that approve-prune, or a rollout's approval, has let go."""
 
 
 class Lookup(Model):
@@ -270,6 +275,11 @@ class TemplateInstanceStatus(Model):
     """Set while orphans wait for approve-prune, to an ID of that very set."""
     object_count: int | None = None
     """What a prune limit in percent is taken of: the size of the last render that was not held."""
+    child_count: int | None = None
+    """The child instances in that render, if they were more than three."""
+    claim_prefixes: list[str] | None = None
+    """How the claims of its StatefulSets, past ones too, are named: namespace/name, without the
+    Pod's number."""
     applied_inputs: str | None = None
     """Set while all objects are applied, to a digest of the inputs that they were rendered from."""
     applied_content: str | None = None

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from crds.base import Json
+from crds.keys import misspelt_key
 from crds.names import (
     DELETION_POLICY_ANNOTATION,
     FIELD_MANAGER,
@@ -38,11 +39,24 @@ def is_terminating(obj: Json) -> bool:
 
 
 def asks_to_be_kept(obj: Json) -> bool:
+    """Helm reads its annotation without regard to case or to spaces around it, so we do too."""
     annotations = annotations_of(obj)
     return (
         annotations.get(DELETION_POLICY_ANNOTATION) == "Orphan"
-        or annotations.get(HELM_RESOURCE_POLICY_ANNOTATION) == "keep"
+        or annotations.get(HELM_RESOURCE_POLICY_ANNOTATION, "").strip().lower() == "keep"
     )
+
+
+def allows_deletion(obj: Json) -> bool:
+    """Whether it bears the consent to lose whatever it holds."""
+    return annotations_of(obj).get(DELETION_POLICY_ANNOTATION) == "Delete"
+
+
+def unreadable_policy(live: Json) -> str:
+    """Names a slip in our marks, if it has one. Whoever made it may have meant to keep it."""
+    if annotations_of(live).get(DELETION_POLICY_ANNOTATION, "Delete") not in ("Delete", "Orphan"):
+        return f"its annotation {DELETION_POLICY_ANNOTATION} is neither Orphan nor Delete"
+    return misspelt_key(live)
 
 
 def owner_uid(live: Json) -> str | None:
@@ -67,7 +81,8 @@ def is_owned(live: Json, instance: Subject, recorded_uid: str | None) -> bool:
 def is_restored(live: Json, instance: Subject) -> bool:
     """Whether the object has the marks of an earlier instance of this name.
 
-    If the inventory lists it too, both came from a backup, which gave them new UIDs.
+    Either both came from a backup, which gave them new UIDs, or that instance went without its
+    cleanup. An object that was released has no marks.
     """
     labels = labels_of(live)
     return (
@@ -78,6 +93,11 @@ def is_restored(live: Json, instance: Subject) -> bool:
         # A controller's child has only inherited them.
         and (owner_uid(live) is not None or "ownerReferences" not in live["metadata"])
     )
+
+
+def is_ours(live: Json, instance: Subject, recorded_uid: str | None) -> bool:
+    """Whether the instance owns the object, or would take it back before disposing of it."""
+    return is_owned(live, instance, recorded_uid) or is_restored(live, instance)
 
 
 def has_hidden_writer(live: Json) -> bool:

@@ -64,9 +64,10 @@ def hooks_for(event: str, hooks: Iterable[Json]) -> list[Json]:
     return sorted(due, key=lambda hook: (_weight(hook), hook["metadata"]["name"]))
 
 
-def has_delete_policy(hook: Json, policy: str) -> bool:
+def states_delete_policy(hook: Json, policy: str) -> bool:
+    """Whether the chart says so itself. Helm's default, `before-hook-creation`, does not count."""
     annotations = hook["metadata"].get("annotations") or {}
-    return policy in _listed(annotations.get("helm.sh/hook-delete-policy", "before-hook-creation"))
+    return policy in _listed(annotations.get("helm.sh/hook-delete-policy", ""))
 
 
 def _weight(hook: Json) -> int:

@@ -8,6 +8,7 @@ from crds import names
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstance
+from crds.keys import misspelt_key
 from rendering.chart_crds import is_shared
 from rendering.errors import RenderError
 from rendering.hooks import is_hook
@@ -90,6 +91,8 @@ def _with_namespace(metadata: Json, default_namespace: str | None) -> Json:
 
 def _check_policies(obj: Json) -> None:
     annotations = obj["metadata"]["annotations"]
+    if problem := misspelt_key(obj):
+        raise _invalid_object(obj, problem)
     for annotation, allowed, reason in _POLICIES:
         if annotation in annotations and annotations[annotation] not in allowed:
             raise _invalid_object(

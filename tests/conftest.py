@@ -12,6 +12,7 @@ from template_operator.stack.local import LocalStack
 from template_operator.stack.nodes import SimulatedNodes
 from tests.cluster.support import Tenant, Workflows
 from tests.support import commands, release, schedule
+from tests.support.chart_role import ChartRole
 from tests.support.cluster import ApiError, Cluster
 from tests.support.fault_proxy import FaultProxy
 from tests.support.manifests import manifest
@@ -156,6 +157,14 @@ def nodes(stack, cluster):
         with suppress(ApiError):
             cluster.patch(pod, {"metadata": {"finalizers": None}})
             cluster.request("DELETE", path, {"gracePeriodSeconds": 0})
+
+
+@pytest.fixture(scope="module")
+def chart_role(stack, cluster, operator, tmp_path_factory):
+    """For a module, the operator has the Helm chart's role instead of every right."""
+    with ChartRole(stack, cluster, tmp_path_factory.mktemp("role")) as role:
+        yield role
+    operator.stop()  # The next test gets one that remembers no refusal.
 
 
 @pytest.fixture

@@ -113,7 +113,9 @@ class ObjectWatches(KindWatches):
         """A list can't show that someone edited an object after our own write to it."""
         if known := self._directory.instances.get(owner_uid(obj) or "") or self._heir_of(obj):
             reason = f"an object of {gvk} changed while it was not watched"
-            self._directory.signal_instance(known.subject, reason, Lane.BULK)
+            place = checksum(split_tracked_gvk(gvk)[1], obj["metadata"])
+            late_kinds = (gvk,) if known.position_of(place) is None else ()
+            self._directory.signal_instance(known.subject, reason, Lane.BULK, late_kinds=late_kinds)
 
     def _heir_of(self, obj: Json) -> KnownInstance | None:
         """The instance that takes the object back, if both are from a backup."""
@@ -145,7 +147,11 @@ class ObjectWatches(KindWatches):
             self.late.created(owner, gvk, mirror.known[uid].place, lambda: uid in mirror.known)
         elif heir := self._heir_of(obj):
             reason = f"an object of {gvk} was restored"
-            self._directory.signal_instances([heir.subject.uid], Cause.STATUS, reason, paced=True)
+            if heir.position_of(mirror.known[uid].place) is None:  # Only a search finds it.
+                self._directory.signal_instance(heir.subject, reason, Lane.BULK, late_kinds=(gvk,))
+            else:
+                uids = [heir.subject.uid]
+                self._directory.signal_instances(uids, Cause.STATUS, reason, paced=True)
 
     def _changed(self, gvk: str, old: KnownObject | None, new: KnownObject | None) -> None:
         either = old or new

@@ -9,6 +9,7 @@ from activities.rollout.judging import LONGEST_QUEUE, Judgement, Verdict
 from activities.rollout.member import Member
 from activities.runtime.contracts import Task
 from activities.status.ledger import Ledger
+from activities.sync.holds import digest_of_deletions
 from crds import names
 from crds.base import at_least_one, at_most, seconds_in
 from crds.rollout import FAILURES_LISTED, LAST_STAGE, REFUSED, Phase, Rollout, Stage
@@ -18,6 +19,7 @@ _LEAST_SOAK_WATCHED = 10
 # An object may keep the bad revision's verdict for a while after it has seen the stable one.
 _RECOVERY_SECONDS = 30
 _NAMED = 3
+_DELETIONS = "deletions/"
 _DEFAULT_STAGE = Stage(name="default")
 """The rules of the last stage, and of one that has been taken out of the spec."""
 
@@ -184,24 +186,35 @@ class Course:
         return False
 
     def _deletions_are_approved(self) -> bool:
-        """No canary has tried them. A list that grows needs another approval."""
-        kept = sorted(ref for key in self._progress.released for ref in self._fleet[key].kept)
-        if not kept:
+        """No canary has tried them. A list that grows needs another approval.
+
+        Once it is given, the ledger names for each instance the very set that may go.
+        """
+        kept = {key: refs for key in self._progress.released if (refs := self._fleet[key].kept)}
+        listed = sorted(str(ref) for refs in kept.values() for ref in refs)
+        if not listed:
             return True
         why = (
-            f"The last step deletes what may hold data ({len(kept)}):"
-            f" {_some_of(kept, FAILURES_LISTED)}."
+            f"The last step deletes what may hold data ({len(listed)}):"
+            f" {_some_of(listed, FAILURES_LISTED)}."
         )
-        return self._is_approved(f"deletions/{digest_of(kept)[:10]}", why)
+        if not self._is_approved(f"{_DELETIONS}{digest_of(listed)[:10]}", why):
+            return False
+        self._progress.large_prunes |= {key: digest_of_deletions(kept[key]) for key in kept}
+        return True
 
     def _take_approval(self) -> None:
         """It is copied to the ledger, since the next one takes its place in the annotation."""
         rollout_id, _, approval = self._requests.get(names.APPROVE_ANNOTATION, "").partition("/")
         if rollout_id == self._progress.id and approval not in self._progress.approvals:
             self._progress.approvals.append(approval)
+            if approval == "all" and (awaited := self._status.approval):
+                self._progress.approvals.append(awaited)
 
     def _has_approval(self, approval: str) -> bool:
-        return not {approval, "all"}.isdisjoint(self._progress.approvals)
+        """`all` does not cover deletions that had yet to be listed when it was given."""
+        given = self._progress.approvals
+        return approval in given or ("all" in given and not approval.startswith(_DELETIONS))
 
     def _is_approved(self, approval: str, why: str) -> bool:
         if self._has_approval(approval):

@@ -49,8 +49,8 @@ async def _dry_run(tools: Toolbox, record: InstanceRecord, template: Template) -
         )
         await plan.validate(plan.first_turn(desired))
         orphans = plan.orphans(Inventory(status), desired.looked_up)
-        new = set(orphans).difference(Inventory(status).held("Rollback"))
-        await holds.sort_out(status, orphans, len(plan.changes))
+        new = set(orphans).difference(Inventory(status).held("Rollback", "Data"))
+        await holds.sort_out(status, orphans, plan.owned)
     except Failure as failure:
         return Outcome(failure)
     writes = [change for change in plan.changes if change.action != Action.NONE]

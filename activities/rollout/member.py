@@ -33,7 +33,7 @@ class Member:
     """The reason and the message, if its pass has failed or an object is Degraded."""
     lack: str = ""
     """Why it is not healthy."""
-    kept: tuple[str, ...] = ()
+    kept: tuple[ObjectRef, ...] = ()
     """Its orphans that stay until the rollout's last approval."""
 
     @classmethod
@@ -63,9 +63,7 @@ class Member:
             is_healthy=phase == "Ready" and gate.get("state") == "Passed",
             problem=problem,
             lack=lack,
-            kept=tuple(
-                str(ObjectRef.of(_as_object(e))) for e in entries if e.get("held") == "Rollout"
-            ),
+            kept=tuple(ObjectRef.of(_as_object(e)) for e in entries if e.get("held") == "Rollout"),
         )
 
     @property

@@ -15,6 +15,8 @@ from rendering.objects import declared_wave
 FAILED = "Failed"
 PRUNE = "prune"
 """The `pendingWrite` of an orphan that a pass has left to the prune."""
+AWAITING_APPROVAL = ("Limit", "Data", "Rollback")
+"""The holds that `approve-prune` ends."""
 MESSAGES_KEPT = 20
 REMOVE_THE_OBSTACLE = ". Remove the obstacle, and cleanup goes on by itself."
 _MESSAGE_LIMIT = 600
@@ -95,6 +97,13 @@ class Inventory:
         for identity, entry in by_identity(self._status).items():
             entry.awaited = identity in awaited or None
 
+    def mark_hooks(self, refs: Iterable[ObjectRef]) -> None:
+        """From now on these are no orphans, and are not kept in sync."""
+        entries = by_identity(self._status)
+        for ref in refs:
+            known = entries[ref.identity]
+            self.replace(entry_for(ref, None).model_copy(update={"hook": True, "uid": known.uid}))
+
     def drop_aliases(self, wanted: Iterable[ObjectRef]) -> None:
         """Forgets the entries that name a wanted object through another API group."""
         identities, entries = {ref.identity for ref in wanted}, by_identity(self._status)
@@ -149,6 +158,11 @@ class Inventory:
         """The orphans that stay, for any cause or for one of these."""
         held = (each for each in self.entries if (each.held in causes if causes else each.held))
         return list(map(ObjectRef.of_entry, held))
+
+    @property
+    def is_prune_held(self) -> bool:
+        """Whether the instance is not Ready until someone decides on its orphans."""
+        return bool(self.held("Limit", "Data"))
 
     def pending(self) -> list[ObjectRef]:
         """The objects that a pass or its prune has yet to deal with."""

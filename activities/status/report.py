@@ -54,6 +54,11 @@ _NEWER_TEMPLATE = (
 _HOLD_MESSAGES = {
     "Limit": (
         "{count} orphans are more than the prune limit allows, so none is deleted: {names}. Render"
+        " them again, or run template-operator approve-prune. Unless sync.pruneLimit is 100%, that"
+        " also holds for an empty render, and for more than a quarter of the child instances."
+    ),
+    "Data": (
+        "These are no longer rendered, but may hold data, so they are not deleted: {names}. Render"
         " them again, or run template-operator approve-prune."
     ),
     "Rollback": (
@@ -195,7 +200,9 @@ class Report:
             self.status.applied_content = template.content
 
     def clean_pass(self) -> None:
-        self.status.first_applied_at = self.status.first_applied_at or timestamp()
+        """A held prune puts the first one off, or the instance would freeze before its approval."""
+        if not self.inventory.is_prune_held:
+            self.status.first_applied_at = self.status.first_applied_at or timestamp()
         self.conclude()
 
     def conclude(self) -> None:
@@ -240,7 +247,7 @@ class Report:
             if (refs := self.inventory.held(cause))
         ]
         if said:
-            reason = Reason.PRUNE_HELD if self.inventory.held("Limit") else Reason.ORPHANS_KEPT
+            reason = Reason.PRUNE_HELD if self.inventory.is_prune_held else Reason.ORPHANS_KEPT
             self.conditions.set(Type.PRUNED, False, reason, " ".join(said))
         else:
             self.conditions.drop(Type.PRUNED)

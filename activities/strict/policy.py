@@ -24,6 +24,8 @@ _ALWAYS_FREE: list[tuple[object, ...]] = [
     ("status",),
     *(("metadata", key) for key in _FREE_METADATA.split()),
     ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
+    # The held orphans of a child instance can be approved, whatever its parent's mode.
+    ("metadata", "annotations", names.APPROVE_PRUNE_ANNOTATION),
 ]
 
 

@@ -7,12 +7,18 @@ from activities.inputs.owners import find_owner
 from activities.runtime.concurrency import each
 from activities.status.record import InstanceRecord
 from crds.base import Json
-from crds.names import INSTANCE_REF_ANNOTATION, split_tracked_gvk
+from crds.names import INSTANCE_REF_ANNOTATION, RELEASED_BY_ANNOTATION, split_tracked_gvk
 from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.client import Selection
 from kube.errors import Forbidden
 from objects.ordering import defined_kind
-from objects.ownership import annotations_of, asks_to_be_kept, is_terminating, owner_uid
+from objects.ownership import (
+    annotations_of,
+    asks_to_be_kept,
+    is_terminating,
+    owner_uid,
+    unreadable_policy,
+)
 
 CONTAINERS = (NAMESPACE, CRD)
 
@@ -23,6 +29,8 @@ class Contents(Enum):
     """Something in it must stay: the container is released."""
     LEAVING = auto()
     """Something in it has yet to be disposed of, and may still be released."""
+    UNSEEN = auto()
+    """We may not list some kind, so something that must stay may be there."""
 
 
 async def contents_of(
@@ -38,7 +46,7 @@ async def contents_of(
     `incoming` are objects that will exist by the time of the delete.
     """
     ref = ObjectRef.of(container)
-    if any(_would_hold(container, content) for content in incoming):
+    if any(would_hold(container, content) for content in incoming):
         return Contents.PRECIOUS
     # Until a child instance is gone, its own objects look wanted.
     if any((each.group, each.kind) == INSTANCE for each in stuck):
@@ -49,12 +57,13 @@ async def contents_of(
         return Contents.PRECIOUS
     owners: dict[str, Json | None] = {}
     verdict = Contents.DISPOSABLE
-    for obj in await _list_contents(record, container):
+    contents, is_complete = await _list_contents(record, container)
+    for obj in contents:
         held = ObjectRef.of(obj)
         if is_terminating(obj):
             continue
         uid = owner_uid(obj)
-        if asks_to_be_kept(obj) and (uid or not _inherits_annotations(obj)):
+        if _must_stay(obj, doomed) and (uid or not _inherits_annotations(obj)):
             return Contents.PRECIOUS
         if held.identity in doomed:
             verdict = Contents.LEAVING if held.identity in stuck else verdict
@@ -66,13 +75,22 @@ async def contents_of(
             verdict = verdict if uid == record.subject.uid else Contents.LEAVING
         elif owner or held.group_kind == INSTANCE:
             return Contents.PRECIOUS
-    return verdict
+    return Contents.UNSEEN if verdict == Contents.DISPOSABLE and not is_complete else verdict
 
 
-def _would_hold(container: Json, content: ObjectRef) -> bool:
-    if ObjectRef.of(container).group_kind == CRD:
+def would_hold(container: Json, content: ObjectRef) -> bool:
+    """False unless the first is a Namespace or a CRD."""
+    ref = ObjectRef.of(container)
+    if ref.group_kind == CRD:
         return content.group_kind == defined_kind(container)
-    return bool(content.namespace == container["metadata"]["name"])
+    return ref.group_kind == NAMESPACE and content.namespace == ref.name
+
+
+def _must_stay(obj: Json, doomed: Collection[Identity]) -> bool:
+    """A slip in the policy of a doomed object blocks its own delete, and the container waits."""
+    is_released = RELEASED_BY_ANNOTATION in annotations_of(obj) and not owner_uid(obj)
+    may_be_kept = ObjectRef.of(obj).identity not in doomed and bool(unreadable_policy(obj))
+    return asks_to_be_kept(obj) or is_released or may_be_kept
 
 
 def _inherits_annotations(obj: Json) -> bool:
@@ -80,22 +98,23 @@ def _inherits_annotations(obj: Json) -> bool:
     return "ownerReferences" in obj["metadata"] and INSTANCE_REF_ANNOTATION in annotations_of(obj)
 
 
-async def _list_contents(record: InstanceRecord, container: Json) -> list[Json]:
+async def _list_contents(record: InstanceRecord, container: Json) -> tuple[list[Json], bool]:
+    """The objects, and whether we were allowed to list every kind."""
     kube = record.kube
     if ObjectRef.of(container).group_kind == CRD:
         group, kind = defined_kind(container)
         api_version = f"{group}/{container['spec']['versions'][0]['name']}"
-        return await kube.find_all(Selection(api_version, kind, metadata_only=True))
+        return await kube.find_all(Selection(api_version, kind, metadata_only=True)), True
 
     tracked = {split_tracked_gvk(gvk)[1] for gvk in record.status.tracked_gvks or []}
 
-    async def list_kind(selection: Selection) -> list[Json]:
+    async def list_kind(selection: Selection) -> list[Json] | None:
         try:
             return await kube.find_all(selection)
         except Forbidden:
             if selection.kind in tracked:
                 raise
-            return []  # No instance can have made objects of a kind that we may not list.
+            return None
 
     namespace = container["metadata"]["name"]
     selections = [
@@ -103,4 +122,5 @@ async def _list_contents(record: InstanceRecord, container: Json) -> list[Json]:
         for resource in await kube.discovery.listable()
         if resource.namespaced and resource.kind != "Event"
     ]
-    return [obj for found in await each(selections, list_kind) for obj in found]
+    lists = await each(selections, list_kind)
+    return [obj for found in lists for obj in found or []], None not in lists

@@ -2,18 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from activities.runtime.concurrency import each
 from activities.runtime.contracts import PendingDelete
 from activities.runtime.failure import is_outage, masked, masker_for
 from activities.status.audit import Audit
+from activities.status.events import announce
 from activities.status.inventory import FAILED, REMOVE_THE_OBSTACLE, by_identity
 from activities.status.record import CONFLICT_ATTEMPTS, InstanceRecord
+from activities.sync.consent import Consent, NoConsent, delete
 from activities.sync.fence import Fence
-from activities.sync.orphans import INVALID_POLICY, Fate, fate_of
+from activities.sync.orphans import RELEASED, Fate, fate_of
 from activities.sync.ownership import drop_finalizers, release, take_back
 from crds.base import Json
 from crds.conditions import ConditionType, Reason, find_condition
@@ -34,12 +37,21 @@ from objects.ownership import (
     is_restored,
     labels_of,
     owner_uid,
+    unreadable_policy,
 )
 from rendering.masking import Masker, strings_in
 from rendering.objects import secret_values
 
 _FINALIZER_PATIENCE = 10.0
 _SHORTEST_MASKED = 8
+_UNSEEN = (
+    "{ref} was released instead of deleted: the operator may not list every kind in it, so it may"
+    " hold something that must stay. Delete it yourself. To let the operator look, give it the"
+    " verb list on all resources, as the chart's rbac.lookInsideNamespaces does."
+)
+
+_Handling = Callable[[ObjectRef, Json, float], Awaitable[PendingDelete | None]]
+"""Takes an owned object, and the time by which it had been read."""
 
 
 class Disposal:
@@ -61,6 +73,8 @@ class Disposal:
         """
         self.patience_ends_in: float | None = None
         """Seconds until the first object that is taking its time counts as blocked."""
+        self.lacks_consent = False
+        """An orphan has turned out to need consent, so a new pass has to hold it."""
         self._record = record
         self._kube = record.kube
         self._refs = refs
@@ -72,6 +86,11 @@ class Disposal:
         self._waves = {ObjectRef.of_entry(entry).identity: entry.wave or 0 for entry in entries}
         # Two API groups may serve one object, under a wanted name and a doomed one.
         self._wanted_uids = {e.uid for key, e in self._entries.items() if key not in self._doomed}
+        self._in_use = [
+            ObjectRef.of_entry(entry)
+            for key, entry in self._entries.items()
+            if key not in self._doomed and not (entry.hook or record.deleting)
+        ]
         self._outage_has_lasted = outage_has_lasted
         self._stuck: set[Identity] = set()
         self._read_ahead: dict[Identity, Json] = {}
@@ -84,14 +103,19 @@ class Disposal:
             self._read_ahead_at = time.monotonic()
             await self._fence.check_since(self._read_ahead_at)
         pending: list[PendingDelete] = []
+        dispose = partial(self._handle, self._dispose_of_owned)
         for group in in_cleanup_order(self._refs, self._waves):
             if pending:
                 pending += [PendingDelete(ref, f"it goes after {pending[0].ref}") for ref in group]
                 continue
             for tier in reversed(in_tiers(group, lambda ref: ref)):
-                pending += filter(None, await each(tier[::-1], self._dispose))
-                self._stuck = {delete.ref.identity for delete in pending}
+                pending += filter(None, await each(tier[::-1], dispose))
+                self._stuck = {stuck.ref.identity for stuck in pending}
         return pending
+
+    async def release(self, refs: Sequence[ObjectRef]) -> list[PendingDelete]:
+        """Releases these objects whatever their fate would be. Returns those that it could not."""
+        return list(filter(None, await each(refs, partial(self._handle, self._release))))
 
     async def _read_if_possible(self, ref: ObjectRef) -> Json | None:
         with suppress(KubeError):
@@ -104,7 +128,7 @@ class Disposal:
             return live, self._read_ahead_at
         return await self._kube.find(ref), time.monotonic()
 
-    async def _dispose(self, ref: ObjectRef) -> PendingDelete | None:
+    async def _handle(self, handling: _Handling, ref: ObjectRef) -> PendingDelete | None:
         entry, live = self._entries.get(ref.identity), None
         subject = self._record.subject
         for _ in range(CONFLICT_ATTEMPTS):
@@ -112,12 +136,16 @@ class Disposal:
                 live, read_at = await self._read(ref)
                 if live is None or live["metadata"]["uid"] in self._wanted_uids:
                     return None
-                if entry and is_restored(live, subject):
+                # To an instance that is gone, the objects of its successor look restored too.
+                if self._record.protected and is_restored(live, subject):
                     await take_back(self._record, live)
                     continue
                 if not is_owned(live, subject, entry.uid if entry else None):
                     return None
-                return await self._dispose_of_owned(ref, live, read_at)
+                return await handling(ref, live, read_at)
+            except NoConsent as objection:
+                self.lacks_consent = True
+                return PendingDelete(ref, str(objection))
             except (Conflict, NotFound, KindNotServed, _LookAgain):
                 continue
             except KubeError as error:
@@ -135,30 +163,45 @@ class Disposal:
             is not live
         ):
             raise _LookAgain
-        fate = await fate_of(self._record, live, self._doomed, stuck=self._stuck)
-        if self._fence and fate in (
-            Fate.KEEP,
-            Fate.KEEP_FOR_CONTENTS,
-            Fate.KEEP_SHARED,
-            Fate.DELETE,
-        ):
-            await self._fence.check_since(read_at)
+        fate = await fate_of(
+            self._record, live, self._doomed, stuck=self._stuck, incoming=self._in_use
+        )
+        if fate in RELEASED:
+            await self._release(ref, live, read_at)
         match fate:
-            case Fate.KEEP | Fate.KEEP_FOR_CONTENTS | Fate.KEEP_SHARED:
-                await release(self._kube, live, self._record.subject)
-                self._audit.note("released", ref)
+            case Fate.KEEP_UNSEEN if self._record.protected:
+                message = _UNSEEN.format(ref=ref)
+                await announce(self._kube, self._record.raw, "NamespaceKept", message, warning=True)
             case Fate.TERMINATING if not self._waits_for_us(ref, live):
                 return self._held_by_finalizers(ref, live)
             case Fate.INVALID_POLICY:
-                return PendingDelete(ref, INVALID_POLICY, blocked=True)
+                return PendingDelete(ref, unreadable_policy(live), blocked=True)
             case Fate.WAIT_FOR_CONTENTS:
                 return PendingDelete(ref, "it waits for the cleanup of what it holds")
             case Fate.DELETE:
-                answer = await self._kube.delete(live)
-                self._audit.note("deleted", ref)
-                if answer.get("kind") != "Status":
-                    raise _LookAgain
+                await self._delete(ref, live, read_at)
         return None
+
+    async def _release(self, ref: ObjectRef, live: Json, read_at: float) -> None:
+        if self._fence:
+            await self._fence.check_since(read_at)
+        await release(self._kube, live, self._record.subject)
+        self._audit.note("released", ref)
+
+    async def _delete(self, ref: ObjectRef, live: Json, read_at: float) -> None:
+        if self._fence:
+            await self._fence.check_since(read_at)
+        answer = await delete(self._kube, live, self._consent_for(ref))
+        self._audit.note("deleted", ref)
+        if answer.get("kind") != "Status":
+            raise _LookAgain
+
+    def _consent_for(self, ref: ObjectRef) -> Consent:
+        """A prune, which has a fence, leaves a deleted instance's data to its finalization."""
+        if self._record.deleting and not self._fence:
+            return Consent.INSTANCE_DELETED
+        entry = self._entries.get(ref.identity)
+        return Consent.APPROVAL if entry and entry.approved else Consent.NONE
 
     def _waits_for_us(self, ref: ObjectRef, live: Json) -> bool:
         """Whether it can't go before this instance does, so that waiting would deadlock."""

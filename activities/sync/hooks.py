@@ -19,7 +19,9 @@ from activities.status.hooks import deadline_in, hook_obstacle
 from activities.status.inventory import by_identity, entry_for, is_of_run
 from activities.status.record import InstanceRecord
 from activities.sync.change import Action, Change
+from activities.sync.consent import Consent, objection_to_deleting
 from activities.sync.fence import Fence
+from activities.sync.orphans import Fate, fate_of
 from activities.sync.ownership import drop_finalizers, let_jobs_go
 from activities.sync.recreate import make_way
 from activities.sync.refusals import refusal_of
@@ -33,12 +35,13 @@ from kube.errors import Conflict, KindNotServed, KubeError, NotFound
 from objects.health import condition_of
 from objects.jobs import is_task, outcome_of
 from objects.ownership import (
+    allows_deletion,
     asks_to_be_kept,
     is_owned,
     is_terminating,
     with_annotation,
 )
-from rendering.hooks import has_delete_policy, hooks_for
+from rendering.hooks import hooks_for, states_delete_policy
 from rendering.masking import Masker, plain_text
 from rendering.object_rules import IgnoredFields
 
@@ -168,16 +171,36 @@ class Hooks:
             return live
         if live:
             await self._writer.require_ours_to_take(change, live)
-            if is_task(live) or not _stays(live):
+            consent = _consent_to_replace(change.desired)
+            if await self._is_replaced(change, live, consent):
                 live = await drop_finalizers(self._kube, live, JOB_FINALIZER)
                 with suppress(NotFound):
-                    change.live = live if is_terminating(live) else await make_way(self._kube, live)
+                    change.live = (
+                        live if is_terminating(live) else await make_way(self._kube, live, consent)
+                    )
                 if change.live:
                     return change.live
         change.action = Action.UPDATE if change.live else Action.CREATE
         await self._writer.write(change)
         self._audit.note("started the hook", change.ref)
         return change.live
+
+    async def _is_replaced(self, change: Change, live: Json, consent: Consent) -> bool:
+        """If not, it is updated in place. A Job or Pod has to be replaced to run again."""
+        if is_terminating(live):
+            return True
+        if is_task(live):
+            objection = await objection_to_deleting(self._kube, live, consent)
+            return not (objection and change.policy == "CreateOnly")
+        is_kept = asks_to_be_kept(change.desired) or change.ref.group_kind == CRD
+        return not is_kept and await self._may_go(live, consent)
+
+    async def _may_go(self, live: Json, consent: Consent) -> bool:
+        """False for what a prune would not delete either, such as a CRD or a kept object."""
+        fate = await fate_of(self._record, live, {ObjectRef.of(live).identity})
+        if fate not in (Fate.DELETE, Fate.TERMINATING):
+            return False
+        return not await objection_to_deleting(self._kube, live, consent)
 
     async def _tidy(self, run: HookRun) -> None:
         """Deletes by the policies `hook-succeeded` and `hook-failed`, the last hook first."""
@@ -208,11 +231,13 @@ class Hooks:
             live = await self._kube.find(ref)
             if live is None or not is_owned(live, self._record.subject, entry.uid):
                 return True
-            if not has_delete_policy(live, policy) or _stays(live):
+            # If the run could not even write the hook, what is there is an earlier run's data.
+            consent = Consent.MANIFEST if is_of_run(live, entry) else Consent.NONE
+            if not (states_delete_policy(live, policy) and await self._may_go(live, consent)):
                 return False
             with suppress(Conflict, NotFound):
                 left = await make_way(
-                    self._kube, await drop_finalizers(self._kube, live, JOB_FINALIZER)
+                    self._kube, await drop_finalizers(self._kube, live, JOB_FINALIZER), consent
                 )
                 self._audit.note("deleted", ref)
                 return left is None
@@ -231,9 +256,9 @@ def _entry(ref: ObjectRef, run: HookRun) -> RenderedResource:
     return entry_for(ref, None).model_copy(update={"hook": True, "render_digest": run.id})
 
 
-def _stays(live: Json) -> bool:
-    """Such a hook is updated in place, and no delete policy takes it."""
-    return ObjectRef.of(live).group_kind == CRD or asks_to_be_kept(live)
+def _consent_to_replace(hook: Json) -> Consent:
+    is_stated = states_delete_policy(hook, "before-hook-creation") or allows_deletion(hook)
+    return Consent.MANIFEST if is_stated else Consent.NONE
 
 
 def _problem(entry: RenderedResource, live: Json | None, timeout: str) -> str:

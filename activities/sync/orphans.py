@@ -6,9 +6,15 @@ from enum import Enum, auto
 from activities.status.record import InstanceRecord
 from activities.sync.containers import CONTAINERS, Contents, contents_of
 from crds.base import Json
-from crds.names import DELETION_POLICY_ANNOTATION, EXCLUSIVE_ANNOTATION, TEMPLATE_UID_LABEL
+from crds.names import EXCLUSIVE_ANNOTATION, TEMPLATE_UID_LABEL
 from crds.refs import CRD, Identity, ObjectRef
-from objects.ownership import annotations_of, asks_to_be_kept, is_terminating, labels_of
+from objects.ownership import (
+    annotations_of,
+    asks_to_be_kept,
+    is_terminating,
+    labels_of,
+    unreadable_policy,
+)
 from rendering.chart_crds import is_shared
 from rendering.hooks import is_hook
 
@@ -19,6 +25,8 @@ class Fate(Enum):
     """It is annotated to be kept, so it is released."""
     KEEP_FOR_CONTENTS = auto()
     """It holds objects that must stay, so it is released."""
+    KEEP_UNSEEN = auto()
+    """We may not see all that it holds, so it is released."""
     KEEP_SHARED = auto()
     """It is a CRD that Helm would never delete, or may be one, so it is released."""
     WAIT_FOR_CONTENTS = auto()
@@ -27,11 +35,12 @@ class Fate(Enum):
     """Its deletion policy can't be read, so it is neither deleted nor released."""
 
 
-INVALID_POLICY = f"its annotation {DELETION_POLICY_ANNOTATION} is neither Orphan nor Delete"
+RELEASED = (Fate.KEEP, Fate.KEEP_FOR_CONTENTS, Fate.KEEP_UNSEEN, Fate.KEEP_SHARED)
 
 _BY_CONTENTS = {
     Contents.DISPOSABLE: Fate.DELETE,
     Contents.PRECIOUS: Fate.KEEP_FOR_CONTENTS,
+    Contents.UNSEEN: Fate.KEEP_UNSEEN,
     Contents.LEAVING: Fate.WAIT_FOR_CONTENTS,
 }
 
@@ -49,17 +58,19 @@ async def fate_of(
         return Fate.KEEP
     if is_terminating(live):
         return Fate.TERMINATING
-    if annotations_of(live).get(DELETION_POLICY_ANNOTATION, "Delete") != "Delete":
+    if unreadable_policy(live):
         return Fate.INVALID_POLICY
-    if ObjectRef.of(live).group_kind == CRD and await _may_be_shared(record, live):
+    if await is_shared_crd(record, live):
         return Fate.KEEP_SHARED
     if ObjectRef.of(live).group_kind in CONTAINERS:
         return _BY_CONTENTS[await contents_of(record, live, doomed, stuck, incoming)]
     return Fate.DELETE
 
 
-async def _may_be_shared(record: InstanceRecord, crd: Json) -> bool:
-    """The first release did not record where a CRD came from."""
+async def is_shared_crd(record: InstanceRecord, crd: Json) -> bool:
+    """Also true if it may be one, as the first release did not record where a CRD came from."""
+    if ObjectRef.of(crd).group_kind != CRD:
+        return False
     if is_shared(crd) or is_hook(crd):
         return True
     if EXCLUSIVE_ANNOTATION in annotations_of(crd):

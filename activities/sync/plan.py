@@ -10,6 +10,7 @@ from typing import Self
 import structlog
 
 from activities.inputs.desired import Desired
+from activities.inputs.rendered import Render
 from activities.inputs.revision import staging_of
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure, Superseded, failing_as
@@ -73,6 +74,7 @@ class Plan:
         self._fence = Fence(record)
         self._writer = Writer(tools, record, ignored, self._fence)
         self._step_id = new_step_id()
+        self._render: Render | None = None
 
     @classmethod
     def of(
@@ -85,6 +87,7 @@ class Plan:
         ignored = IgnoredFields.of(desired.template.spec)
         last_applied = saved.last_applied if saved else ()
         plan = cls(tools, record, desired.objects, ignored, desired.masker, last_applied)
+        plan._render = desired.render
         if staging := staging_of(desired.template):
             for change in plan.changes:
                 change.on_trial = staging.on_trial
@@ -113,9 +116,25 @@ class Plan:
     def up_to(self, wave: int) -> list[Change]:
         return [change for change in self.changes if change.wave <= wave]
 
+    @property
+    def owned(self) -> list[ObjectRef]:
+        """The rendered objects, without the shared CRDs."""
+        return [change.ref for change in self.changes if not change.is_shared]
+
     def orphans(self, inventory: Inventory, looked_up: Iterable[Identity]) -> list[ObjectRef]:
         """An owned CRD that has turned out to be shared is one, so that the prune releases it."""
-        return inventory.orphans((c.ref for c in self.changes if not c.is_shared), looked_up)
+        return inventory.orphans([*self.owned, *self.new_hooks(inventory)], looked_up)
+
+    def new_hooks(self, inventory: Inventory) -> list[ObjectRef]:
+        """The ordinary objects that the render now has as hooks, whether it runs or skips them."""
+        if self._render is None:
+            return []
+        run = {ObjectRef.of(hook).identity for hook in self._render.hooks}
+        return [
+            ref
+            for ref in inventory.orphans(self.owned)
+            if ref.identity in run or f"{ref.kind} {ref.name}" in self._render.skipped_hooks
+        ]
 
     def prerequisites(self, wave: int) -> list[Change]:
         """What must be written, up to that wave, before more can be validated."""

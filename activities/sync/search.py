@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from activities.runtime.concurrency import each
 from activities.runtime.failure import failing_as, is_outage
@@ -13,11 +13,18 @@ from activities.sync.fence import new_step_id
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import RenderedResource, TemplateInstanceStatus
-from crds.names import INSTANCE_UID_LABEL, split_tracked_gvk, tracked_gvk
+from crds.names import (
+    INSTANCE_NAME_LABEL,
+    INSTANCE_NAMESPACE_LABEL,
+    INSTANCE_UID_LABEL,
+    label_value,
+    split_tracked_gvk,
+    tracked_gvk,
+)
 from crds.refs import Identity, ObjectRef, Subject
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KindNotServed, KubeError
-from objects.ownership import owner_uid
+from objects.ownership import is_restored, owner_uid
 
 # A list by label makes the API server read every object of the kind.
 _WORTH_A_LIST = 50
@@ -64,7 +71,13 @@ class Search:
 async def search_by_label(
     kube: Client, instance: Subject, status: TemplateInstanceStatus
 ) -> Search:
-    """The objects that the instance owns. If `trackedGVKs` is lost, every kind is searched."""
+    """The objects that the instance owns, and those that an earlier one of its name has left.
+
+    If `trackedGVKs` is lost, every kind is searched.
+    """
+    # Without an inventory, nothing else would find an object whose name label someone has edited.
+    selectors = [_name_selector(instance)]
+    selectors += [] if status.rendered_resources else [_label_selector(instance)]
     search = Search(revision=0 if status.applied_revision else None)
     gvks = status.tracked_gvks
     if gvks is None:
@@ -73,19 +86,19 @@ async def search_by_label(
     async def search_kind(gvk: str) -> None:
         selection = Selection(
             *split_tracked_gvk(gvk),
-            labels=_label_selector(instance),
             metadata_only=True,
             # With an inventory this is only a safety net, for which a moment's lag is no harm.
             cached=bool(status.rendered_resources),
         )
         try:
-            found = await kube.find_all(selection)
+            lists = [await kube.find_all(replace(selection, labels=one)) for one in selectors]
         except KubeError as error:
             # We can't have made objects of an untracked kind that we may not even list.
             if status.tracked_gvks is not None or not isinstance(error, Forbidden):
                 search.errors[gvk] = error
             return
-        search.objects += [obj for obj in found if owner_uid(obj) == instance.uid]
+        found = {ObjectRef.of(obj): obj for listed in lists for obj in listed}
+        search.objects += [obj for obj in found.values() if _belongs_to(instance, obj)]
         search.searched.add(gvk)
 
     await each(gvks, search_kind)
@@ -110,6 +123,18 @@ async def search_owned(record: InstanceRecord, more_kinds: Sequence[str] = ()) -
             if status.tracked_gvks is None or (gvk in more_kinds and is_outage(error)):
                 raise error
     return search
+
+
+def _belongs_to(instance: Subject, obj: Json) -> bool:
+    """In another namespace, marks without our field manager are more likely those of a copy."""
+    if owner := owner_uid(obj):
+        return owner == instance.uid or is_restored(obj, instance)
+    return is_restored(obj, instance) and ObjectRef.of(obj).namespace in ("", instance.namespace)
+
+
+def _name_selector(instance: Subject) -> str:
+    name = f"{INSTANCE_NAME_LABEL}={label_value(instance.name)}"
+    return f"{INSTANCE_UID_LABEL},{name},{INSTANCE_NAMESPACE_LABEL}={instance.namespace}"
 
 
 def _label_selector(instance: Subject) -> str:

@@ -8,6 +8,9 @@ _STAMPED_ANNOTATIONS = (
     names.INSTANCE_REF_ANNOTATION,
     names.DELETION_POLICY_ANNOTATION,
     names.HELM_RESOURCE_POLICY_ANNOTATION,
+    names.APPLY_POLICY_ANNOTATION,
+    names.GENERATED_ANNOTATION,
+    names.HOOK_RUN_ANNOTATION,
 )
 
 
@@ -26,3 +29,15 @@ def missing_stamp(desired: Json, live: Json) -> Json:
     ):
         return {}
     return {"labels": labels, "annotations": annotations}
+
+
+def stale_stamp(desired: Json, live: Json) -> Json:
+    """The metadata patch that removes the stamps which the Template no longer has, or nothing.
+
+    A stamp is no part of an apply, so an apply leaves it in place once `CreateOnly` is dropped.
+    """
+    wanted, found = annotations_of(desired), annotations_of(live)
+    extra = [key for key in _STAMPED_ANNOTATIONS if key in found and key not in wanted]
+    ours = owned_fields(live, ()) if extra else ()
+    stale = [key for key in extra if ("f:metadata", "f:annotations", f"f:{key}") in ours]
+    return {"annotations": dict.fromkeys(stale)} if stale else {}

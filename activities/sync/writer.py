@@ -17,7 +17,7 @@ from activities.sync.nulls import Nulls
 from activities.sync.ownership import drop_upstream_finalizer, touch
 from activities.sync.reset import reset, reset_patch
 from activities.sync.shared_crds import action_for_shared
-from activities.sync.stamp import missing_stamp
+from activities.sync.stamp import missing_stamp, stale_stamp
 from crds import names
 from crds.base import Json
 from crds.conditions import Reason
@@ -98,7 +98,8 @@ class Writer:
         if action != Action.NONE:
             await self._fence.check_since(time.monotonic() - _CHECK_SECONDS)
         if action == Action.UPDATE and before and change.action == Action.RECREATE:
-            change.live = await recreate.make_way(self._kube, before)
+            consent = recreate.consent_to_recreate(change.desired, before)
+            change.live = await recreate.make_way(self._kube, before, consent)
             change.replaced = change.written = True
             action = Action.NONE if change.live else Action.CREATE
         if action == Action.UPDATE:
@@ -115,6 +116,8 @@ class Writer:
             change.live = await self._kube.merge_metadata(
                 before, stamp, manager=names.FIELD_MANAGER
             )
+        if change.live and not change.is_shared and not is_terminating(change.live):
+            await self._drop_stale_stamp(change, change.live)
         change.created |= action == Action.CREATE
         change.written |= change.live != before
         if change.live and change.in_doubt and change.live == before:
@@ -129,6 +132,11 @@ class Writer:
             ):
                 forgotten = {"annotations": {names.RELEASED_BY_ANNOTATION: None}}
                 change.live = await self._kube.merge_metadata(change.live, forgotten)
+
+    async def _drop_stale_stamp(self, change: Change, live: Json) -> None:
+        if patch := stale_stamp(change.desired, live):
+            await self._fence.check_since(time.monotonic() - _CHECK_SECONDS)
+            change.live = await self._kube.merge_metadata(live, patch)
 
     async def _is_as_last_applied(self, change: Change) -> bool:
         live, recorded = change.live, change.recorded and change.recorded.fingerprint
@@ -211,10 +219,8 @@ class Writer:
         if change.live is None:
             raise refusal
         if change.policy != "Recreate":
-            raise Immutable(
-                f"{refusal}{recreate.advice(change.desired, change.live)}", refusal.fields
-            )
-        if objection := recreate.why_not_recreate(change.desired, change.live):
+            raise Immutable(f"{refusal}{recreate.advice(change, change.live)}", refusal.fields)
+        if objection := recreate.why_not_recreate(change, change.live):
             raise Immutable(f"{refusal}; {objection}", refusal.fields)
         await recreate.validate_replacement(self._kube, await self._nulls.settled(change.desired))
 

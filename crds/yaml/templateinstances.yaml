@@ -454,9 +454,14 @@ spec:
                       - Limit
                       - Rollout
                       - Rollback
+                      - Data
                       type: string
-                      description: 'Why this orphan stays: for the prune limit, until its rollout ends,
-                        or after a rollback.'
+                      description: 'Why this orphan stays: for a prune limit, until its rollout ends,
+                        after a rollback, or because it may hold data.'
+                    approved:
+                      type: boolean
+                      description: True for an orphan that approve-prune, or a rollout's approval, has
+                        let go.
                   required:
                   - apiVersion
                   - kind
@@ -635,6 +640,15 @@ spec:
                 type: integer
                 description: 'What a prune limit in percent is taken of: the size of the last render that
                   was not held.'
+              childCount:
+                type: integer
+                description: The child instances in that render, if they were more than three.
+              claimPrefixes:
+                items:
+                  type: string
+                type: array
+                description: 'How the claims of its StatefulSets, past ones too, are named: namespace/name,
+                  without the Pod''s number.'
               appliedInputs:
                 type: string
                 description: Set while all objects are applied, to a digest of the inputs that they were

@@ -11,7 +11,8 @@ image:
 trustedNamespaces: []
 # Take over existing objects that no instance owns.
 adoptExisting: false
-# The default of sync.pruneLimit: a number, or a percentage such as "25%". Empty for no limit.
+# The default of sync.pruneLimit: a number, or a percentage such as "25%". Empty leaves only
+# the built-in limits, and "100%" lifts those too.
 pruneLimit: ""
 logLevel: info
 logFormat: json
@@ -82,6 +83,9 @@ rbac:
       resources: [templateinstances]
       verbs: [get, list, watch, create, patch, delete]
   additionalRules: []
+  # If those rules let it delete Namespaces, it may also list every kind, to look inside one first.
+  # Without that, a Namespace is released instead of deleted.
+  lookInsideNamespaces: true
   # Needed by instances with a serviceAccountRef.
   impersonateServiceAccounts: true
   # Needed by Templates with sync.mode: strict.

@@ -7,7 +7,6 @@ import typer
 from template_operator.commands.options import (
     AllInstances,
     AllNamespaces,
-    InstanceName,
     InstanceNames,
     Namespace,
     OfTemplate,
@@ -89,10 +88,14 @@ def resume(
 
 
 def approve_prune(
-    name: InstanceName,
+    names: InstanceNames = None,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    everything: AllInstances = False,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    template: OfTemplate = None,
 ) -> None:
     """Show the orphans that are held, and let exactly those go."""
     import asyncio
@@ -100,7 +103,8 @@ def approve_prune(
     from template_operator.inspection.edits import approve_held
     from template_operator.inspection.instances import Scope
 
-    asyncio.run(approve_held(Scope(kubeconfig, context, namespace), name))
+    choice = _choice(names, everything, all_namespaces, selector, template)
+    asyncio.run(approve_held(Scope(kubeconfig, context, namespace), choice))
 
 
 def _choice(

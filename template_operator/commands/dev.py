@@ -43,6 +43,21 @@ def dev(
             help="Pretend that Pods run, claims bind and LoadBalancers get addresses.",
         ),
     ] = False,
+    chart_role: Annotated[
+        bool,
+        typer.Option(
+            "--chart-role", help="Give the operator the Helm chart's role, not every right."
+        ),
+    ] = False,
+    chart_values: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="The chart's values for that role. Implies --chart-role. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Run a local control plane, Temporal and the operator, until Ctrl-C.
 
@@ -53,12 +68,17 @@ def dev(
     from template_operator.stack.signals import interruptible
 
     state_dir = (state_dir or _default_state_dir()).expanduser()
+    role_values = chart_values or ([] if chart_role else None)
     with interruptible(), suppress(KeyboardInterrupt):
-        _serve(state_dir, with_operator=not no_operator, with_nodes=simulate_nodes)
+        _serve(state_dir, role_values, with_operator=not no_operator, with_nodes=simulate_nodes)
     _say(f"Stopped. The state stays in {state_dir}.")
 
 
-def _serve(state_dir: Path, with_operator: bool, with_nodes: bool) -> None:
+def _serve(
+    state_dir: Path, role_values: list[Path] | None, with_operator: bool, with_nodes: bool
+) -> None:
+    """Without `role_values`, the operator keeps every right."""
+    from template_operator.stack.chart_role import use_chart_role
     from template_operator.stack.files import write_private
     from template_operator.stack.local import LocalStack
     from template_operator.stack.nodes import SimulatedNodes
@@ -66,6 +86,9 @@ def _serve(state_dir: Path, with_operator: bool, with_nodes: bool) -> None:
     http_address = _chosen_http_address() if with_operator else None
     with LocalStack(state_dir, progress=_say) as stack, ExitStack() as cleanup:
         checks = [stack.check]
+        if role_values is not None:
+            _say("Giving the operator the chart's role")
+            use_chart_role(stack, role_values)
         if with_nodes:
             _say("Starting the workload controllers and a simulated node")
             checks.append(cleanup.enter_context(SimulatedNodes(stack)).check)

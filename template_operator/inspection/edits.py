@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 
 from activities.runtime.concurrency import each
-from activities.status.inventory import Inventory
+from activities.status.inventory import AWAITING_APPROVAL, Inventory
 from crds.base import Json
 from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import TemplateInstanceStatus
 from crds.names import APPROVE_PRUNE_ANNOTATION, INSTANCE_REF_ANNOTATION, TEMPLATE_UID_LABEL
-from crds.refs import ObjectRef, Subject
+from crds.refs import ObjectRef, Subject, subject_of
 from kube.client import Client
 from kube.errors import Forbidden, KubeError, NotFound
 from objects.ownership import annotations_of, labels_of
@@ -16,16 +16,11 @@ from objects.policies import policy_refs
 from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.inspection.fleet import Choice, Picked
-from template_operator.inspection.instances import Scope, not_found, read_one, refusal
+from template_operator.inspection.instances import Scope, not_found, refusal
 
 # Not the operator's own manager, whose fields mean "rendered by a parent".
 CLI_MANAGER = "template-operator-cli"
 _BATCH = 8
-
-
-async def edit_instances(scope: Scope, arguments: list[str], patch: Json, done: str) -> None:
-    if arguments:  # A Choice without names stands for all.
-        await edit_chosen(scope, Choice.of(arguments), patch, done)
 
 
 async def edit_chosen(scope: Scope, choice: Choice, patch: Json, done: str) -> None:
@@ -66,14 +61,38 @@ def nothing_found(picked: Picked) -> str:
     return "no instance matches" + f" in namespace {namespace}; -A looks in all" * bool(namespace)
 
 
-async def approve_held(scope: Scope, argument: str) -> None:
-    instance = await read_one(scope, argument)
-    status = instance.status
+async def approve_held(scope: Scope, choice: Choice) -> None:
+    """A named instance must have held orphans. A selector passes over those that have none."""
+    errors, approved = [], 0
+    async with scope.connect() as (kube, namespace):
+        picked = await choice.pick(kube, namespace)
+        for ref in picked.refs:
+            try:
+                approved += await _approve_held(kube, picked, ref)
+            except (CommandError, KubeError) as error:
+                errors.append(f"{picked.label_of(ref)}: " * bool(picked.listing) + refusal(error))
+    if errors:
+        raise CommandError("\nerror: ".join(errors))
+    if not approved:
+        why = "no orphans are waiting for approve-prune" if picked.refs else nothing_found(picked)
+        terminal.tell(f"note: {why}")
+
+
+async def _approve_held(kube: Client, picked: Picked, ref: ObjectRef) -> bool:
+    live = picked.listed.get(ref) or await kube.get_if_exists(ref)
+    if live is None:
+        raise not_found(ref)
+    status = TemplateInstanceStatus.model_validate(live.get("status", {}))
     if status.held_orphans is None:
-        raise CommandError(f"no orphans of {instance.subject} are waiting for approve-prune")
-    terminal.show(map(str, Inventory(status).held("Limit", "Rollback")))
+        if picked.listing:
+            return False
+        raise CommandError(f"no orphans of {subject_of(live)} are waiting for approve-prune")
+    terminal.show(map(str, Inventory(status).held(*AWAITING_APPROVAL)))
     patch = {"metadata": {"annotations": {APPROVE_PRUNE_ANNOTATION: status.held_orphans}}}
-    await edit_instances(scope, [argument], patch, "may prune these")
+    edited = await edit_one(kube, ref, patch)
+    terminal.show([f"{picked.label_of(ref)} may prune these"])
+    _warn_if_held(edited, picked.name_of(ref))
+    return True
 
 
 def is_locked_by_strict_policy(live: Json, error: Forbidden) -> bool:

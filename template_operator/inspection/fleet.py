@@ -1,6 +1,6 @@
 """Picks the instances that a command is about: by name, by label or by Template."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crds.base import Json
 from crds.names import API_VERSION, INSTANCE_KIND
@@ -23,6 +23,8 @@ class Picked:
     refs: list[ObjectRef]
     listing: Selection | None = None
     """The list that found them. None if they were named."""
+    listed: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
+    """The instances, as that list gave them."""
 
     @property
     def spans_namespaces(self) -> bool:
@@ -67,8 +69,8 @@ class Choice:
             if isinstance(error, Forbidden) or not self.labels:
                 raise
             raise CommandError(f"can't use the selector {self.labels!r}: {error}") from None
-        refs = map(ObjectRef.of, self._of_template(found))
-        return Picked(sorted(refs, key=lambda ref: ref.identity), listing)
+        listed = {ObjectRef.of(raw): raw for raw in self._of_template(found)}
+        return Picked(sorted(listed, key=lambda ref: ref.identity), listing, listed)
 
     def _of_template(self, instances: list[Json]) -> list[Json]:
         if self.template is None:

@@ -15,6 +15,7 @@ from watcher.known import OVERDUE_SECONDS, KnownInstance, KnownTemplate
 UNHANDLED = "ChangeUnhandled"
 _HOLDS = {
     "Limit": "it is among more orphans than the prune limit allows",
+    "Data": "it is no longer rendered, and may hold data",
     "Rollback": "it is from a revision that was rolled back, and may hold data",
 }
 

@@ -8,20 +8,25 @@ from enum import StrEnum
 from activities.inputs.desired import Desired
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure
+from activities.runtime.toolbox import Toolbox
 from activities.status.inventory import Inventory, by_identity
 from activities.status.record import InstanceRecord
 from activities.sync.change import Action, Change
 from activities.sync.containers import CONTAINERS
-from activities.sync.orphans import INVALID_POLICY, Fate, fate_of
+from activities.sync.holds import Holds
+from activities.sync.leftovers import find_leftovers
+from activities.sync.orphans import Fate, fate_of
 from activities.sync.plan import Plan
 from activities.sync.search import search_by_label
 from crds.base import Json
 from crds.conditions import Reason
+from crds.instance import TemplateInstanceStatus
 from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef, subject_of
 from kube.client import Client
+from kube.errors import Forbidden
 from objects.estimate import estimate_apply
 from objects.fields import content_of
-from objects.ownership import asks_to_be_kept, is_owned
+from objects.ownership import asks_to_be_kept, unreadable_policy
 from template_operator.preview.client import UNVALIDATED, MissingRight, PreviewClient
 from template_operator.preview.redaction import Redactor
 
@@ -38,6 +43,7 @@ class Verb(StrEnum):
 
     DELETE = "delete"
     RECREATE = "recreate"
+    HOLD = "hold"
     RELEASE = "release"
     CREATE = "create"
     CHANGE = "change"
@@ -47,6 +53,8 @@ _FATES = {
     Fate.KEEP: (Verb.RELEASE, "annotated to be kept"),
     Fate.KEEP_FOR_CONTENTS: (Verb.RELEASE, "it holds objects that stay"),
     Fate.KEEP_SHARED: (Verb.RELEASE, "a chart's CRD is shared"),
+    # The operator may well see more than the user does.
+    Fate.KEEP_UNSEEN: (Verb.DELETE, "with all that is in it, unless some of that must stay"),
     Fate.TERMINATING: (Verb.DELETE, "already terminating"),
 }
 
@@ -90,15 +98,28 @@ async def writes(kube: Client, plan: Plan, redactor: Redactor) -> list[Effect]:
     ]
 
 
-async def disposals(record: InstanceRecord, plan: Plan, desired: Desired) -> list[Effect]:
-    orphans = plan.orphans(await _inventory(record), desired.looked_up)
-    return await _disposals(record, orphans, [change.ref for change in plan.changes])
+async def disposals(
+    tools: Toolbox, record: InstanceRecord, plan: Plan, desired: Desired
+) -> list[Effect]:
+    holds, status = (
+        Holds(tools, _plainly(record), desired.template),
+        await _with_all_objects(record),
+    )
+    orphans = plan.orphans(Inventory(status), desired.looked_up)
+    going = await holds.sort_out(status, orphans, plan.owned)
+    held = [Effect(Verb.HOLD, ref, holds.reasons[ref]) for ref in Inventory(status).held()]
+    return held + await _disposals(record, going, [change.ref for change in plan.changes])
 
 
 async def final_disposals(record: InstanceRecord) -> list[Effect]:
     """What the deletion of the instance would do."""
-    entries = (await _inventory(record)).entries if record.protected else []
-    return await _disposals(record, list(map(ObjectRef.of_entry, entries)), [])
+    entries = Inventory(await _with_all_objects(record)).entries if record.protected else []
+    staying: list[ObjectRef] = []
+    with suppress(Forbidden):  # An estimate that may not read Secrets shows them as deleted.
+        staying = (await find_leftovers(_plainly(record), entries)).to_release
+    going = [ref for ref in map(ObjectRef.of_entry, entries) if ref not in staying]
+    released = [Effect(Verb.RELEASE, ref, "it holds data that stays") for ref in staying]
+    return released + await _disposals(record, going, staying)
 
 
 async def departing(
@@ -117,12 +138,18 @@ async def departing(
     return found
 
 
-async def _inventory(record: InstanceRecord) -> Inventory:
+def _plainly(record: InstanceRecord) -> InstanceRecord:
+    """With a client that raises Forbidden, for steps that only read and know what to make of it."""
+    kube = Client(record.kube.transport, record.kube.discovery, record.kube.user)
+    return InstanceRecord(kube, record.subject, record.raw)
+
+
+async def _with_all_objects(record: InstanceRecord) -> TemplateInstanceStatus:
     status = record.status
     inventory = Inventory(status)
     if record.protected:  # No object is created without the finalizer.
         inventory.include((await search_by_label(record.kube, record.subject, status)).entries)
-    return inventory
+    return status
 
 
 async def _disposals(
@@ -140,11 +167,12 @@ async def _disposals(
 
     async def effect(identity: Identity) -> Effect | None:
         live, entry = await kube.find(refs[identity]), entries.get(identity)
-        if live is None or not is_owned(live, record.subject, entry.uid if entry else None):
+        if live is None or not is_ours(live, record.subject, entry.uid if entry else None):
             return None
         ref, fate = refs[identity], await fate_of(judge, live, doomed, incoming=wanted)
         if fate == Fate.INVALID_POLICY:
-            raise Failure(Reason.DISPOSAL_FAILED, f"{ref} can't be deleted: {INVALID_POLICY}")
+            message = f"{ref} can't be deleted: {unreadable_policy(live)}"
+            raise Failure(Reason.DISPOSAL_FAILED, message)
         deleted = Verb.DELETE, _DELETION_NOTES.get(ref.group_kind, "")
         verb, note = _FATES.get(fate, deleted)
         return Effect(verb, ref, note or kube.note_on(ref))

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 from activities.inputs.dependencies import unmet_dependency
 from activities.inputs.desired import Desired
 from activities.inputs.revision import staging_of
-from activities.inputs.template import hold_reason, permitted_template
+from activities.inputs.template import content_mark, hold_reason, permitted_template
 from activities.runtime.failure import Failure, masked
 from activities.runtime.toolbox import Toolbox
-from activities.status.inventory import Inventory
 from activities.status.record import InstanceRecord
 from activities.sync.change import is_from_helm
-from activities.sync.holds import Holds
 from activities.sync.plan import Plan
 from crds.conditions import Reason
 from crds.refs import CRD, ObjectRef, Subject
@@ -24,11 +22,12 @@ from rendering.objects import secret_values
 from template_operator.errors import CommandError
 from template_operator.preview.children import Offspring, offspring_of, removed_children
 from template_operator.preview.client import PreviewClient
-from template_operator.preview.effects import Effect, disposals, final_disposals, writes
+from template_operator.preview.effects import Effect, Verb, disposals, final_disposals, writes
 from template_operator.preview.proposal import Affected, Proposal, record_of
 from template_operator.preview.read_only import ReadOnlyClient
 from template_operator.preview.renders import render, render_at_least_trust, render_today, trusting
 from template_operator.preview.secrecy import Secrecy, has_secrets, sourced_values
+from template_operator.terminal import counted
 
 _HELD = {
     Reason.FROZEN: "nothing is applied while sync.mode is off",
@@ -85,14 +84,15 @@ async def _pass(
         desired, needs_trust = await render_at_least_trust(tools, record, template)
         note = _TRUST_ASSUMED * needs_trust
     plan = Plan.of(tools, record, desired)
+    _put_on_trial(record, template, plan)
     secrecy = await _validate(tools, affected, template, desired, plan)
-    effects = await disposals(record, plan, desired)
+    effects = await disposals(tools, record, plan, desired)
     effects += await writes(tools.kube, plan, secrecy.redactor)
     if effects and (obstacle := await unmet_dependency(trusting(tools), record)):
         if obstacle.has_failed:
             raise Failure(Reason.DEPENDENCY_CYCLE, obstacle.message)
         note = note or f"would wait first. {obstacle.message}"
-    note = note or await _held_note(tools, record, desired, plan) or _hooks_note(desired, plan)
+    note = note or _held_note(effects) or _hooks_note(desired, plan)
     if effects and template.spec.rollout and not staging_of(template):
         note = note or "in its turn of the rollout"
     offspring = await offspring_of(tools.kube, affected, plan, effects, secrecy)
@@ -161,13 +161,17 @@ async def _render_again(
             )
 
 
-async def _held_note(tools: Toolbox, record: InstanceRecord, desired: Desired, plan: Plan) -> str:
-    holds, status = Holds(tools, record, desired.template), record.status
-    orphans = plan.orphans(Inventory(status), desired.looked_up)
-    await holds.sort_out(status, orphans, len(plan.changes))
-    return "would delete nothing until approved: the prune limit is exceeded" * bool(
-        holds.over_limit
-    )
+def _put_on_trial(record: InstanceRecord, template: Template, plan: Plan) -> None:
+    """New content of a Template with a rollout would be its next revision."""
+    is_proposed = template.spec.rollout and not staging_of(template)
+    if is_proposed and record.status.applied_content != content_mark(template):
+        for change in plan.changes:
+            change.on_trial = (record.status.applied_revision or 1) + 1
+
+
+def _held_note(effects: list[Effect]) -> str:
+    count = sum(effect.verb == Verb.HOLD for effect in effects)
+    return f"would hold {counted(count, 'orphan')} until approved" if count else ""
 
 
 def _hooks_note(desired: Desired, plan: Plan) -> str:

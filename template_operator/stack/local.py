@@ -19,6 +19,7 @@ from template_operator.tools import program
 
 OPERATOR_NAMESPACE = "template-operator"
 OPERATOR_ACCOUNT = "template-operator"
+ADMIN_BINDING = "template-operator-dev"
 
 _SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager")
 _CLIENTS = {"kubectl": "kubectl", "helm": "helm3", "temporal": "temporal"}
@@ -174,7 +175,7 @@ def _operator_account() -> list[dict[str, Any]]:
         {
             "apiVersion": f"{rbac}/v1",
             "kind": "ClusterRoleBinding",
-            "metadata": {"name": "template-operator-dev"},
+            "metadata": {"name": ADMIN_BINDING},
             "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "cluster-admin"},
             "subjects": [{"kind": "ServiceAccount", **account}],
         },

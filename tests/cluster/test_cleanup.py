@@ -1,4 +1,7 @@
-"""Pruning and finalization: nothing is lost, nothing is left, and an obstacle is named."""
+"""Pruning and finalization: nothing is lost, nothing is left, and an obstacle is named.
+
+The operator has the chart's role here, with rules for the further kinds that these tests render.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,7 +29,7 @@ from tests.support.manifests import (
 )
 from tests.support.webhook import MESSAGE
 
-NOTHING = "# nothing"
+pytestmark = pytest.mark.usefixtures("chart_role")
 
 
 def is_released(live):
@@ -110,13 +113,13 @@ def test_a_blocked_orphan_holds_up_nothing_else(team, cluster, webhook, workflow
 
 
 def test_a_blocked_orphan_that_returns_is_no_longer_deleted(team, cluster, webhook, workflows):
-    app = team.run(config_map("a"))
+    app = team.run(config_map("a"), config_map("other"))
     before = uid(team.get("ConfigMap", "a"))
     webhook.reject_deletes()
-    team.publish(NOTHING)
+    team.publish(config_map("other"))
     team.fails(app, "DisposalFailed")
     cluster.wait_for(lambda: workflows.steps(app).count("prune") > 1)  # The one that retries.
-    team.publish(config_map("a"))
+    team.publish(config_map("a"), config_map("other"))
     assert "status" not in inventory(cluster.wait_ready(app))["ConfigMap", "a"]
     webhook.allow()
     workflows.settle(app)
@@ -133,14 +136,14 @@ def test_a_returned_orphan_is_safe_before_any_signal_arrives(
     team = Tenant(cluster, namespace)
     new_operator("worker")
     watcher = new_operator("watcher")
-    app = team.run(config_map("a"))
+    app = team.run(config_map("a"), config_map("other"))
     before = uid(team.get("ConfigMap", "a"))
     webhook.reject_deletes()
-    team.publish(NOTHING)
+    team.publish(config_map("other"))
     team.fails(app, "DisposalFailed")
 
     watcher.stop()
-    team.publish(config_map("a"))
+    team.publish(config_map("a"), config_map("other"))
     cluster.wait_ready(app)
     webhook.allow()
     assert uid(team.get("ConfigMap", "a")) == before

@@ -21,6 +21,18 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- .Values.serviceAccount.name | default (include "template-operator.name" .) -}}
 {{- end -}}
 
+{{/* Not empty if a rule lets the operator delete Namespaces. */}}
+{{- define "template-operator.deletesNamespaces" -}}
+{{- range concat .Values.rbac.renderRules .Values.rbac.additionalRules -}}
+{{- $groups := .apiGroups | default list -}}
+{{- $resources := .resources | default list -}}
+{{- $verbs := .verbs | default list -}}
+{{- if and (or (has "" $groups) (has "*" $groups)) (or (has "namespaces" $resources) (has "*" $resources)) (or (has "delete" $verbs) (has "*" $verbs)) -}}
+true
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* OpenShift gives each namespace a range of IDs, and refuses a pod that names ours. */}}
 {{- define "template-operator.podSecurityContext" -}}
 {{- $context := deepCopy (.Values.podSecurityContext | default dict) -}}

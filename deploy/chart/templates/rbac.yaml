@@ -37,6 +37,16 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get]
+  # Tells whether a deleted instance leaves claims behind, so that their passwords stay too.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  {{- if and .Values.rbac.lookInsideNamespaces (include "template-operator.deletesNamespaces" .) }}
+  # A Namespace is deleted only after a look at all that is in it.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list]
+  {{- end }}
   # Readable copies of the revisions of a Template with a rollout.
   - apiGroups: [apps]
     resources: [controllerrevisions]
