@@ -26,7 +26,7 @@ from kube.client import Client
 from kube.errors import Forbidden
 from objects.estimate import estimate_apply
 from objects.fields import content_of
-from objects.ownership import asks_to_be_kept, unreadable_policy
+from objects.ownership import asks_to_be_kept, is_ours, unreadable_policy
 from template_operator.preview.client import UNVALIDATED, MissingRight, PreviewClient
 from template_operator.preview.redaction import Redactor
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tests.support.cluster import ApiError, condition
-from tests.support.manifests import claim, config_map, manifest
+from tests.support.manifests import annotated, claim, config_map, manifest
 
 RUNBOOK = (Path(__file__).parents[2] / "docs" / "runbook.md").read_text()
 ADMISSION = "admissionregistration.k8s.io/v1"
@@ -47,7 +47,7 @@ def test_a_claim_in_use_and_an_admission_policy(team, cluster):
         return message.count("can't be deleted") == 2 and message
 
     app, home = (
-        team.run(claim("data"), config_map("guarded")),
+        team.run(annotated(claim("data"), deletion_policy="Delete"), config_map("guarded")),
         f"/api/v1/namespaces/{team.namespace}",
     )
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
@@ -61,7 +61,7 @@ def test_a_claim_in_use_and_an_admission_policy(team, cluster):
     policy = forbid_deletes(cluster, team.namespace)
     try:
         cluster.wait_for(is_refused)
-        team.publish("# Nothing.")
+        team.publish(config_map("other"))
         message = cluster.wait_for(obstacles, 60)
     finally:
         cluster.request("DELETE", f"{home}/pods/user", {"gracePeriodSeconds": 0})

@@ -104,3 +104,22 @@ def test_a_mistake_in_the_values_is_named(setting, complaint):
     result = helm_template(setting)
     assert result.returncode != 0
     assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("resource", "verb", "more", "lists_all"),
+    [
+        ("namespaces", "delete", [], True),
+        ("*", "*", [], True),
+        ("namespaces", "create", [], False),
+        ("pods", "delete", [], False),
+        ("namespaces", "delete", ["rbac.lookInsideNamespaces=false"], False),
+    ],
+)
+def test_only_a_role_that_deletes_namespaces_may_list_every_kind(resource, verb, more, lists_all):
+    rule = {"apiGroups": "*", "resources": resource, "verbs": verb}
+    settings = [f"rbac.additionalRules[0].{key}[0]={value}" for key, value in rule.items()]
+    (role,) = rendered("ClusterRole", *settings, *more)
+    assert (
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]} in role["rules"]
+    ) is lists_all

@@ -36,9 +36,11 @@ def test_writes_leave_a_trace_with_verb_and_cause(cluster, team, operator, workf
     ]
 
 
-def test_a_render_that_becomes_empty_is_a_warning(cluster, team):
+def test_a_render_that_becomes_empty_is_a_warning(cluster, team, cli):
     app = team.run(config_map("a"), config_map("b"))
     team.publish("{{ if false }}typo{{ end }}")
+    team.fails(app, "PruneHeld")
+    cli("approve-prune", "app", "-n", team.namespace)
     cluster.wait_ready(app)
 
     [event] = cluster.wait_for(lambda: team.events("RenderEmpty"))

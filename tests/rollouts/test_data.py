@@ -5,7 +5,17 @@ import pytest
 from tests.cluster.support import Tenant, uid
 from tests.rollouts.support import CANARY, own
 from tests.support.cluster import condition, inventory
-from tests.support.manifests import GROUP, annotated, config_map, secret
+from tests.support.manifests import (
+    EVERYWHERE,
+    GROUP,
+    annotated,
+    claim,
+    config_map,
+    instance,
+    secret,
+    stream,
+    template,
+)
 
 DATA = own(secret("data"))
 
@@ -123,3 +133,57 @@ def test_the_operators_flag_is_the_default_and_a_deletion_is_not_limited(
     team.fails(app, "PruneHeld")
     team.remove(app)
     assert left(team) == []
+
+
+def test_an_approval_covers_only_what_it_lists(fleet, cluster):
+    fleet.start("a", "resumed", more=[DATA], stages=[{"name": "first", "approval": True}])
+    cluster.wait_reason(fleet.add("resumed", suspend=True), "Suspended", "Synced")
+    fleet.edit("v2")
+    fleet.reaches("WaitingForApproval", "Stage first")
+
+    fleet.ask("approve", "--all")
+    fleet.reaches("WaitingForApproval", f"may hold data (1): Secret {fleet.namespace}/a-data.")
+    fleet.ask("approve")
+    fleet.reaches("Complete", stableRevision=2)
+
+    assert "resumed-data" in fleet.fails(fleet.add("resumed"), "PruneHeld")
+    assert (left(fleet, "Secret"), fleet.versions()) == (["resumed-data"], ["v2", "v2"])
+
+
+def test_a_child_keeps_the_data_that_its_parents_trial_drops(fleet, cluster):
+    stored = f"{{{{ if .parameters.storage }}}}\n{stream(claim('data'))}{{{{ end }}}}"
+    parameters = [{"name": "storage"}]
+    cluster.apply(template("db", fleet.namespace, config_map("db"), stored, parameters=parameters))
+    healthy = {"match": {"kind": "PersistentVolumeClaim"}, "health": {"current": "true"}}
+    cluster.patch(fleet.get("Template", "db"), {"spec": {"objectRules": [healthy]}})
+    fleet.start("a", more=[instance("db", fleet.namespace, "db", {"storage": "on"})])
+    original = fleet.get("PersistentVolumeClaim", "data")
+
+    fleet.edit("v2", instance("db", fleet.namespace, "db", {"storage": ""}))
+
+    fleet.reaches("RolledBack")
+    cluster.wait_ready(fleet.instance("db"))
+    assert cluster.get(original) == original
+
+
+def test_a_revision_on_trial_recreates_no_data_even_with_consent(fleet, diff):
+    def stored(mode):
+        made = own(claim("data", accessModes=[mode]))
+        return annotated(made, apply_policy="Recreate", deletion_policy="Delete")
+
+    healthy = {"match": {"kind": "PersistentVolumeClaim"}, "health": {"current": "true"}}
+    fleet.start("a", more=[stored("ReadWriteOnce")], spec={"objectRules": [healthy]})
+    original = fleet.get("PersistentVolumeClaim", "a-data")
+    proposed = template(
+        fleet.namespace,
+        "platform",
+        stored("ReadWriteMany"),
+        rollout={},
+        targetNamespaces=EVERYWHERE,
+    )
+    assert "never recreated by a revision on trial" in diff(proposed).out
+
+    fleet.cluster.apply(proposed)
+
+    fleet.reaches("Rejected", "may hold data")
+    assert fleet.cluster.get(original) == original

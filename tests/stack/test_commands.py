@@ -103,7 +103,10 @@ def test_dev_serves_keeps_its_state_and_leaves_no_process(tmp_path):
         first.send_signal(signal.SIGKILL)
         assert_nothing_runs(tmp_path)
 
-    with dev(state, "--no-operator") as again:
+    with dev(state, "--no-operator", "--chart-role") as again:
+        can = 'kubectl --kubeconfig "$0/operator.kubeconfig" auth can-i -A'
+        answers_of_rbac = shell(state, f"{can} delete configmaps; {can} list pods || true")
+        assert answers_of_rbac.split() == ["yes", "no"]
         assert shell(state, read_uid) == uid
         assert workflow in shell(state, "temporal workflow list -o json")
         whoami = shell(state, 'kubectl --kubeconfig "$0/operator.kubeconfig" auth whoami')
