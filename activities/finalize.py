@@ -28,7 +28,7 @@ from crds.instance import RenderedResource
 from crds.names import INSTANCE_FINALIZER, split_tracked_gvk
 from crds.refs import SECRET, ObjectRef
 from kube.errors import KubeError
-from objects.ownership import is_terminating
+from objects.ownership import is_terminating, owner_uid
 
 # `kubectl delete -f` deletes a dependency a moment before its dependents.
 _GRACE_SECONDS = 3
@@ -167,6 +167,8 @@ async def _everything_owned(
         search = await search_by_label(record.kube, record.subject, record.status)
     except KubeError as error:
         return inventory.entries, [_unsearched("/v1/Object", error)]
+    if not record.protected:  # It is gone, so other objects with its name are a successor's.
+        search.objects = [obj for obj in search.objects if owner_uid(obj) == record.subject.uid]
     inventory.include(search.entries)
     return inventory.entries, [_unsearched(*failed) for failed in sorted(search.errors.items())]
 

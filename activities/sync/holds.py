@@ -124,10 +124,12 @@ class Holds:
         return is_in_use or asks_to_be_kept(live) or await is_shared_crd(self._record, live)
 
     def _hold_for(self, entry: RenderedResource) -> Hold:
+        """One that waits for `approve-prune` goes on waiting, whatever the rollout does."""
+        if entry.held == "Data":
+            return "Data"
         if self._is_left(entry):
             return "Rollback"
-        is_on_trial = self._staging and self._staging.on_trial
-        return "Rollout" if is_on_trial and entry.held != "Data" else "Data"
+        return "Rollout" if self._staging and self._staging.on_trial else "Data"
 
     def _is_left(self, entry: RenderedResource) -> bool:
         """Whether a revision that was rolled back has made it."""

@@ -36,7 +36,6 @@ from objects.ownership import (
     annotations_of,
     asks_to_be_kept,
     is_ours,
-    is_owned,
     is_terminating,
 )
 from rendering.hooks import is_hook, states_delete_policy
@@ -85,13 +84,12 @@ def _stays_as_hook(live: Json) -> bool:
 
 async def _read(record: InstanceRecord, entries: Iterable[RenderedResource]) -> list[Json]:
     """Those that are still the instance's."""
-    # To an instance that is gone, the objects of its successor would look restored.
-    listed, owns = list(entries), is_ours if record.protected else is_owned
+    listed = list(entries)
     lives = await each(list(map(ObjectRef.of_entry, listed)), record.kube.find)
     return [
         live
         for live, entry in zip(lives, listed, strict=True)
-        if live and not is_terminating(live) and owns(live, record.subject, entry.uid)
+        if live and not is_terminating(live) and is_ours(live, record.subject, entry.uid)
     ]
 
 

@@ -35,8 +35,7 @@ def why_not_recreate(change: Change, live: Json) -> str:
         return f"it is not recreated, since {problem}"
     if ref.group_kind == STATEFUL_SET and not _selects_pods_of(desired, live):
         return "it is not recreated, since its new selector would not match its Pods"
-    # A custom resource counts even without a status, which its controller may never write.
-    if change.on_trial and (data or is_custom(ref.group_kind[0])):
+    if change.on_trial and _may_come_to_hold_data(live):
         return (
             "it may hold data, so it is never recreated by a revision on trial, which could not"
             " be rolled back. Give it a new name instead"
@@ -61,7 +60,7 @@ def consent_to_recreate(desired: Json, live: Json) -> Consent:
 
 def advice(change: Change, live: Json) -> str:
     """For an object without the annotation. It is never advised for what may hold data."""
-    if why_not_recreate(change, live) or _why_may_hold_data(live):
+    if why_not_recreate(change, live) or _may_come_to_hold_data(live):
         return ""
     return (
         f". To have it deleted and created again, annotate it {APPLY_POLICY_ANNOTATION}: Recreate"
@@ -70,6 +69,11 @@ def advice(change: Change, live: Json) -> str:
 
 def _why_may_hold_data(live: Json) -> str:
     return why_may_hold_data(live, {}, keep_children=_keeps_children(live))
+
+
+def _may_come_to_hold_data(live: Json) -> bool:
+    """Any custom resource counts here, since its controller may have yet to write a status."""
+    return bool(_why_may_hold_data(live)) or is_custom(ObjectRef.of(live).group_kind[0])
 
 
 def _keeps_children(live: Json) -> bool:

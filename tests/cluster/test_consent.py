@@ -153,7 +153,7 @@ def test_an_empty_render_and_many_children_are_held_unless_the_limit_is_lifted(
         return [instance(name, team.namespace, "none", suspend=True) for name in names]
 
     app = team.run(*children("abcdefghijkl"))
-    team.publish(*children("efghijklmnop"))
+    team.publish(*children("efghijklpqrs"))
     four = dict.fromkeys("abcd", "Limit")
     holds(team, app, **four)
     assert held(workflows.settle(app)) == four  # The four new ones don't make it a quarter.

@@ -178,7 +178,7 @@ def test_a_revision_on_trial_recreates_no_data_even_with_consent(fleet, diff):
         fleet.namespace,
         "platform",
         stored("ReadWriteMany"),
-        rollout={},
+        rollout=fleet.rollout,
         targetNamespaces=EVERYWHERE,
     )
     assert "never recreated by a revision on trial" in diff(proposed).out
