@@ -164,7 +164,7 @@ async def _everything_owned(
     """The objects, and a pending delete named `*` for each kind that could not be searched."""
     inventory = Inventory(record.status)
     try:
-        search = await search_by_label(record.kube, record.subject, record.status)
+        search = await search_by_label(record.kube, record.subject, record.status, thorough=True)
     except KubeError as error:
         return inventory.entries, [_unsearched("/v1/Object", error)]
     if not record.protected:  # It is gone, so other objects with its name are a successor's.

@@ -69,15 +69,16 @@ class Search:
 
 
 async def search_by_label(
-    kube: Client, instance: Subject, status: TemplateInstanceStatus
+    kube: Client, instance: Subject, status: TemplateInstanceStatus, *, thorough: bool = False
 ) -> Search:
-    """The objects that the instance owns, and those that an earlier one of its name has left.
+    """The objects that the instance owns. If `trackedGVKs` is lost, every kind is searched.
 
-    If `trackedGVKs` is lost, every kind is searched.
+    Without an inventory, or if `thorough`, it also finds what an earlier instance of that name has
+    left. That costs a second list of each kind.
     """
-    # Without an inventory, nothing else would find an object whose name label someone has edited.
-    selectors = [_name_selector(instance)]
-    selectors += [] if status.rendered_resources else [_label_selector(instance)]
+    selectors = [_label_selector(instance)]
+    if thorough or not status.rendered_resources:
+        selectors.append(_name_selector(instance))
     search = Search(revision=0 if status.applied_revision else None)
     gvks = status.tracked_gvks
     if gvks is None:
@@ -118,7 +119,9 @@ async def search_owned(record: InstanceRecord, more_kinds: Sequence[str] = ()) -
     if status.tracked_gvks is not None:
         status.tracked_gvks = sorted({*status.tracked_gvks, *more_kinds})
     with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
-        search = await search_by_label(record.kube, record.subject, status)
+        search = await search_by_label(
+            record.kube, record.subject, status, thorough=bool(more_kinds)
+        )
         for gvk, error in sorted(search.errors.items()):
             if status.tracked_gvks is None or (gvk in more_kinds and is_outage(error)):
                 raise error

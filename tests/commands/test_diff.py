@@ -169,14 +169,18 @@ def test_a_namespace_that_holds_current_objects_is_released(diff, cluster, names
     def app(*documents):
         return template(namespace, "platform", *documents, targetNamespaces=EVERYWHERE)
 
-    full, empty = (manifest("v1", "Namespace", f"{namespace}-{name}") for name in ("a", "b"))
-    old = cluster.apply(app(full, empty))
+    full, empty, unasked = (manifest("v1", "Namespace", f"{namespace}-{name}") for name in "abc")
+    old = cluster.apply(app(full, annotated(empty, deletion_policy="Delete"), unasked))
     cluster.wait_ready(cluster.apply(instance("app", namespace, old)))
 
     result = diff(app(config_map("new", f"{namespace}-a")), flags=["-o=json"])
 
-    expected = [("delete", f"{namespace}-b"), ("release", f"{namespace}-a"), ("create", "new")]
-    assert actions(result) == expected
+    assert actions(result) == [
+        ("delete", f"{namespace}-b"),
+        ("hold", f"{namespace}-c"),
+        ("release", f"{namespace}-a"),
+        ("create", "new"),
+    ]
 
 
 def test_under_strict_the_estimate_equals_the_operators_dry_run(diff, cluster, namespace):

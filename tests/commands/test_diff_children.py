@@ -80,9 +80,9 @@ def test_a_child_finds_what_its_parent_brings(diff, team, cluster, namespace):
     source = {"name": "size", "valueFrom": {"configMapKeyRef": {"name": "source", "key": "key"}}}
     inner = template("inner", home, quoted, **SIZED)
     brought = [
-        manifest("v1", "Namespace", home),
+        annotated(manifest("v1", "Namespace", home), deletion_policy="Delete"),
         config_map("source", home, {"key": "huge"}),
-        inner,
+        annotated(inner, deletion_policy="Delete"),
         instance("child", home, "inner", parameters=[source]),
     ]
     parent = template(namespace, "platform", *brought, targetNamespaces=EVERYWHERE)
