@@ -63,7 +63,7 @@ async def contents_of(
         if is_terminating(obj):
             continue
         uid = owner_uid(obj)
-        if _must_stay(obj, doomed) and (uid or not _inherits_annotations(obj)):
+        if _must_stay(record, obj, doomed) and (uid or not _inherits_annotations(obj)):
             return Contents.PRECIOUS
         if held.identity in doomed:
             verdict = Contents.LEAVING if held.identity in stuck else verdict
@@ -86,9 +86,13 @@ def would_hold(container: Json, content: ObjectRef) -> bool:
     return ref.group_kind == NAMESPACE and content.namespace == ref.name
 
 
-def _must_stay(obj: Json, doomed: Collection[Identity]) -> bool:
-    """A slip in the policy of a doomed object blocks its own delete, and the container waits."""
-    is_released = RELEASED_BY_ANNOTATION in annotations_of(obj) and not owner_uid(obj)
+def _must_stay(record: InstanceRecord, obj: Json, doomed: Collection[Identity]) -> bool:
+    """Whether it is to be kept, may be meant to be, or was left in place by this very instance.
+
+    A slip in the policy of a doomed object blocks its own delete instead, and the container waits.
+    """
+    released_by = annotations_of(obj).get(RELEASED_BY_ANNOTATION)
+    is_released = released_by == str(record.subject) and not owner_uid(obj)
     may_be_kept = ObjectRef.of(obj).identity not in doomed and bool(unreadable_policy(obj))
     return asks_to_be_kept(obj) or is_released or may_be_kept
 

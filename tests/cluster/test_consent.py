@@ -273,6 +273,22 @@ def test_a_password_goes_if_the_claims_do(team, cluster):
     assert (team.find("Secret", "password"), team.events("DataKept")) == (None, [])
 
 
+def test_what_a_child_leaves_goes_with_its_parents_namespace(team, cluster):
+    made = manifest("v1", "Namespace", home := f"{team.namespace}-made")
+    database = template(
+        "db", team.namespace, PASSWORD, stateful_set("db"), targetNamespaces=EVERYWHERE
+    )
+    child = instance("child", home, cluster.apply(database))
+    app = team.run(made, child, PASSWORD)
+    cluster.wait_ready(child)
+    cluster.create(claim_in(home, "data-db-0"))
+
+    cluster.delete(app)
+
+    cluster.wait_until(made, lambda live: "deletionTimestamp" in live["metadata"])
+    assert team.find("Secret", "password") is None
+
+
 @pytest.mark.parametrize("objects_first", [True, False])
 def test_restored_objects_that_no_inventory_lists_go_through_the_same_gate(
     team, cluster, objects_first

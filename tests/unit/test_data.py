@@ -1,7 +1,10 @@
 """What may hold data, which prunes are too large, and which keys are misspelt."""
 
+from pathlib import Path
+
 import pytest
 
+import activities
 from activities.sync.limits import PruneLimits
 from crds.keys import misspelt_key
 from crds.refs import ObjectRef
@@ -166,3 +169,11 @@ def test_a_misspelt_key_is_named_with_the_nearest(sort, key, nearest):
     found = misspelt_key(config_map("c", **{sort: {key: "Orphan"}}))
     expected = f"the {sort[:-1]} {key} is unknown; the nearest is the {nearest}" if nearest else ""
     assert found == expected.replace("~", GROUP)
+
+
+def test_only_the_gate_deletes_an_instances_objects():
+    """The others delete our own records and admission policies."""
+    steps = Path(activities.__file__).parent
+    deleting = [path for path in steps.rglob("*.py") if "kube.delete(" in path.read_text()]
+    others = [path for path in deleting if path.parent.name not in ("status", "strict")]
+    assert others == [steps / "sync" / "consent.py"]
