@@ -211,7 +211,7 @@ def test_a_raised_limit_and_a_namespaces_labels_go_before_what_they_govern(team,
         labels = {"pod-security.kubernetes.io/enforce": level}
         team.publish(
             manifest("v1", "LimitRange", "limits", spec=limits),
-            claim(f"data-{size.lower()}", size),
+            annotated(claim(f"data-{size.lower()}", size), deletion_policy="Delete"),
             manifest("v1", "Namespace", home, labels=labels),
             *more,
         )
