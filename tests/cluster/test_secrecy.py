@@ -86,7 +86,8 @@ def test_no_secret_reaches_history_logs_events_status_or_metrics(
     app = ends("ApplyFailed", stored, team=guarded)
     webhook.reject_deletes(message=quoting)
     cluster.wait_ready(app)
-    ends("DisposalFailed", config_map("other"), team=guarded)
+    unlimited = {"mode": "revert", "pruneLimit": "100%"}
+    ends("DisposalFailed", "# nothing", team=guarded, mode=None, sync=unlimited)
     cluster.delete(app)
     seen.append(cluster.wait_reason(app, "DeletionBlocked"))
     workflows.wait_idle(app)
