@@ -9,7 +9,7 @@ from activities.inputs.basis import read_basis, still_holds
 from activities.inputs.dependencies import cycle_message, unmet_dependency
 from activities.inputs.desired import desired_state
 from activities.inputs.stable_values import is_worth_saving
-from activities.inputs.template import hold_reason, require_permitted, template_for
+from activities.inputs.template import freezes, hold_reason, require_permitted, template_for
 from activities.runtime.contracts import (
     Deleting,
     Gone,
@@ -22,6 +22,7 @@ from activities.runtime.contracts import (
 )
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone
 from activities.runtime.toolbox import Toolbox
+from activities.status.conditions import timestamp
 from activities.status.hooks import running_hook
 from activities.status.inventory import entry_for
 from activities.status.record import InstanceRecord
@@ -33,6 +34,7 @@ from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.refs import ObjectRef, dependencies_of
 from crds.template import Template
+from objects.ownership import is_restored
 
 
 async def render(tools: Toolbox, cache: PassCache, request: PassRequest) -> PassResult:
@@ -59,6 +61,8 @@ async def _render(
         await record.add_finalizer()  # `kubectl replace` takes it off.
     current.use(template := await template_for(tools, record))
     await require_permitted(tools.kube, template, record.subject.namespace)
+    if record.is_copy_of_frozen and freezes(template) and not hold_reason(record, template):
+        await _freeze_again(tools, record, template)
     if held := hold_reason(record, template):
         await _report_held(current, held)
         return Held()
@@ -74,6 +78,24 @@ async def _render(
     current.desired = await desired_state(tools, record, basis, current.store.saved)
     size = len(current.desired.objects)
     return Rendered(render_key=cache.put(current, size), size=size)
+
+
+async def _freeze_again(tools: Toolbox, record: InstanceRecord, template: Template) -> None:
+    """Rebuilds the status of a frozen instance that has been restored along with its objects.
+
+    A first pass would undo the edits that people have made since, and bring in a newer Template.
+    """
+    await record.add_finalizer()
+    found = (await search_owned(record)).objects
+    if not any(is_restored(obj, record.subject) for obj in found):
+        return
+    report = record.new_report(reads_spec=True)
+    report.inventory.include(entry_for(ObjectRef.of(obj), obj) for obj in found)
+    with suppress(Failure):  # Only outputs need these, and they say so if one is missing.
+        desired = await desired_state(tools, record, await read_basis(tools, record, template))
+        report.status.resolved_parameters = desired.recorded_parameters or None
+    report.status.first_applied_at = timestamp()
+    await record.write(report)
 
 
 async def _is_applied(tools: Toolbox, record: InstanceRecord) -> bool:
@@ -108,8 +130,10 @@ async def _refuse_dependency_on_child(
 
 async def _report_held(current: Pass, held: Reason) -> None:
     record, report = current.record, current.new_report()
-    inventory_is_lost = record.protected and not report.inventory.entries
-    if inventory_is_lost and (found := (await search_owned(record)).objects):
+    late_kinds, inventory_is_lost = current.request.late_kinds, not report.inventory.entries
+    if (inventory_is_lost or late_kinds) and (
+        found := (await search_owned(record, late_kinds)).objects
+    ):
         report.inventory.include(entry_for(ObjectRef.of(obj), obj) for obj in found)
     report.passed(ConditionType.TARGET_NAMESPACE_ALLOWED)
     report.status.observed_turn = current.turn

@@ -26,6 +26,8 @@ _PROTECTED = (
     ("metadata", "namespace"),
     ("metadata", "annotations", names.INSTANCE_REF_ANNOTATION),
     ("metadata", "annotations", names.DELETION_POLICY_ANNOTATION),
+    ("metadata", "annotations", names.APPLY_POLICY_ANNOTATION),
+    ("metadata", "annotations", names.GENERATED_ANNOTATION),
     ("metadata", "annotations", names.HELM_RESOURCE_POLICY_ANNOTATION),
     *(("metadata", "labels", label) for label in names.OWNERSHIP_LABELS),
 )

@@ -16,6 +16,7 @@ from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import (
     FIRST_KINDS_ANNOTATION,
+    FROZEN_ANNOTATION,
     INSTANCE_FINALIZER,
     TEMPLATE_FINALIZER,
     TURN_ANNOTATION,
@@ -30,6 +31,7 @@ from rendering.object_rules import IgnoredFields
 OVERDUE_SECONDS = 5
 """A change that is younger than this is not reported as unhandled."""
 NAMESPACES = tracked_gvk("v1", "Namespace")
+_NO_INPUTS = dict.fromkeys((TURN_ANNOTATION, FIRST_KINDS_ANNOTATION, FROZEN_ANNOTATION), "")
 
 
 class Source(NamedTuple):
@@ -74,9 +76,9 @@ def _changed_at(obj: Json) -> float:
 
 
 def _inputs(obj: Json) -> int:
-    """Without an instance's turn, which has a lane of its own, and without our own annotation."""
+    """Without an instance's turn, which has a lane of its own, and without our own annotations."""
     metadata = obj["metadata"]
-    annotations = annotations_of(obj) | {TURN_ANNOTATION: "", FIRST_KINDS_ANNOTATION: ""}
+    annotations = annotations_of(obj) | _NO_INPUTS
     return digest(annotations, *map(metadata.get, ("generation", "labels", "deletionTimestamp")))
 
 

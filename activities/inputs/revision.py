@@ -25,7 +25,7 @@ class Staging:
     known_parameters: frozenset[str]
     """Those that any kept revision declares."""
     approved_prune: str = ""
-    """A digest of orphans that may go although they exceed the limit."""
+    """A digest of the orphans that an approval of the rollout has let go."""
 
     @property
     def on_trial(self) -> int | None:

@@ -47,7 +47,7 @@ class Progress(Model):
     warnings: list[str] = []
     """What preflight has found that needs an approval."""
     large_prunes: dict[str, str] = {}
-    """Those that the first approval covers, each as a digest of the orphans."""
+    """For each instance, a digest of the orphans that an approval has let go."""
     approvals: list[str] = []
     soak_since: float | None = None
     cause: str = ""

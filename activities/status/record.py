@@ -15,6 +15,7 @@ from crds.instance import TemplateInstance, TemplateInstanceStatus
 from crds.names import (
     API_VERSION,
     FIRST_KINDS_ANNOTATION,
+    FROZEN_ANNOTATION,
     INSTANCE_FINALIZER,
     INSTANCE_KIND,
     TEMPLATE_FINALIZER,
@@ -158,6 +159,12 @@ class InstanceRecord(Record):
         return "firstAppliedAt" in self.raw.get("status", {})
 
     @property
+    def is_copy_of_frozen(self) -> bool:
+        """Whether it was made from the backup of a frozen instance, and its status was left out."""
+        frozen_as = annotations_of(self.raw).get(FROZEN_ANNOTATION, self.subject.uid)
+        return frozen_as != self.subject.uid and not self.first_applied
+
+    @property
     def template_ref(self) -> ObjectRef:
         return template_ref_of(self.raw)
 
@@ -180,6 +187,11 @@ class InstanceRecord(Record):
         annotation = annotations_of(self.raw).get(FIRST_KINDS_ANNOTATION)
         if annotation and not set(annotation.split(" ")).issuperset(status.tracked_gvks or ()):
             await self._merge({"annotations": {FIRST_KINDS_ANNOTATION: None}})
+        # Many tools restore an object without its status, so the freeze is noted outside of it too.
+        synced = find_condition(status.conditions, ConditionType.SYNCED)
+        is_frozen = synced is not None and synced.reason == Reason.FROZEN
+        if is_frozen and FROZEN_ANNOTATION not in annotations_of(self.raw):
+            await self._merge({"annotations": {FROZEN_ANNOTATION: self.subject.uid}})
         await self._replace_status(status.to_json())
 
 

@@ -83,7 +83,7 @@ def check(job: Program) -> None:
 
 
 def render(job: Render) -> list[dict[str, Any]]:
-    return _render(job, _tape(job))
+    return _render(job, Tape(job.get("edition", ""), Memory.loads(job.get("memory", "")).calls))
 
 
 def draw(job: Render) -> tuple[list[dict[str, Any]], str | None]:
@@ -113,10 +113,6 @@ def _documents(job: Render, tape: Tape) -> list[dict[str, Any]]:
         return apply_patches(manifests.parse_objects(text), job.get("patches", []))
     values = manifests.parse_values(text)
     return [{"apiVersion": "", "kind": "Values", "metadata": {"name": ""}, "values": values}]
-
-
-def _tape(job: Render) -> Tape:
-    return Tape(job.get("edition", ""), Memory.loads(job.get("memory", "")).calls)
 
 
 def _render(job: Render, tape: Tape) -> list[dict[str, Any]]:
@@ -183,32 +179,38 @@ def _texts(job: Render, context: dict[str, Any], tape: Tape) -> _Texts:
 
 
 def _checked_texts(job: Render, multiline: dict[str, Any], tape: Tape) -> _Texts:
+    parses = partial(_parses_without_breaks, job, multiline, tape)
     try:
         texts = _texts(job, job["context"], tape)
     except Fault as fault:
-        if fault.kind == "malformed" and _parses_without_breaks(job, multiline, lambda _: True):
+        if fault.kind == "malformed" and parses(lambda _: True):
             raise _unsafe(multiline) from None
         raise
     actual = _structure(texts)
     if actual is None:
         # If the YAML is broken without the line breaks too, parsing it will report that.
-        safe = not _parses_without_breaks(job, multiline, lambda _: True)
+        safe = not parses(lambda _: True)
     else:
-        safe = _parses_without_breaks(job, multiline, lambda structure: structure == actual)
+        safe = parses(lambda structure: structure == actual)
     if not safe:
         raise _unsafe(multiline)
     return texts
 
 
 def _parses_without_breaks(
-    job: Render, multiline: dict[str, Any], accept: Callable[[Any], bool]
+    job: Render, multiline: dict[str, Any], first: Tape, accept: Callable[[Any], bool]
 ) -> bool:
-    """Whether the values without their line breaks give YAML with an acceptable structure."""
-    context = job["context"]
+    """Whether the values without their line breaks give YAML with an acceptable structure.
+
+    Each render gets the generated values of the first, so that a random key is the same in all.
+    """
+    context, calls = job["context"], [use.call for use in first.uses]
     for variant in line_breaks.single_line_variants(multiline):
         with suppress(Fault):
             parameters = context["parameters"] | variant
-            texts = _texts(job, context | {"parameters": parameters}, _tape(job))
+            texts = _texts(
+                job, context | {"parameters": parameters}, Tape(job.get("edition", ""), calls)
+            )
             if (structure := _structure(texts)) is not None and accept(structure):
                 return True
     return False

@@ -42,3 +42,24 @@ def test_a_frozen_instance_takes_its_objects_back_unchanged(cluster, team, dropp
     )
     team.remove(restored)
     assert team.find("ConfigMap", "settings") is None
+
+
+def test_a_frozen_instance_stays_so_when_it_is_restored_without_its_status(cluster, team):
+    app = team.run(config_map("{{ .instance.name }}"), mode="off")
+    edited = cluster.patch(team.get("ConfigMap", "app"), {"data": {"key": "by hand"}})
+    team.remove(app)
+    team.publish(config_map("{{ .instance.name }}", data={"key": "newer"}), mode="off")
+
+    cluster.create(backup_of(edited))
+    restored = cluster.wait_reason(cluster.create(backup_of(app)), "AllHealthy", "Healthy")
+    copy = backup_of(app)
+    copy["metadata"]["name"] = "copy"
+    cluster.wait_ready(cluster.create(copy))
+
+    assert (restored["status"]["phase"], condition(restored, "Synced")["reason"]) == (
+        "Ready",
+        "Frozen",
+    )
+    assert (team.data("app"), team.data("copy")) == ({"key": "by hand"}, {"key": "newer"})
+    team.remove(restored)
+    assert team.find("ConfigMap", "app") is None

@@ -56,7 +56,7 @@ async def test_line_breaks_within_a_scalar_are_fine(renderer):
         ("a: {{ .parameters.p | b64enc }}", "a\nb", "YQpi"),
         ("a: {{ .parameters.p }}", "from-a-file\n", "from-a-file"),
         ("a: {{ fromJson .parameters.p | toJson }}", '{\n "k": 1\n}', {"k": 1}),
-        ("a: {{ .parameters.p | quote }}\n  b: {{ randAlpha 9 }}", "a\nb", "a\nb"),
+        ("a: {{ .parameters.p | quote }}\n  {{ randAlpha 9 }}: {{ randAlpha 9 }}", "a\nb", "a\nb"),
     ]:
         [rendered] = await render(renderer, source(data), instance(p=value))
         assert rendered["data"]["a"] == expected
