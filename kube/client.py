@@ -10,6 +10,7 @@ from crds.names import FIELD_MANAGER, group_of
 from crds.refs import CRD, CRD_API_VERSION, ObjectRef
 from kube.discovery import Discovery, Resource, is_path_segment
 from kube.errors import Forbidden, KindNotServed, NotFound, Unavailable
+from kube.quotes import hiding_values_of
 from kube.transport import Headers, Query, Transport
 
 T = TypeVar("T")
@@ -123,7 +124,8 @@ class Client:
         """Patches the metadata. Conflict if the object has changed since `live` was read."""
         precondition = {"resourceVersion": live["metadata"]["resourceVersion"]}
         patch = {"metadata": patch | precondition}
-        return await self.merge(ObjectRef.of(live), patch, manager=manager)
+        async with hiding_values_of(live):
+            return await self.merge(ObjectRef.of(live), patch, manager=manager)
 
     async def replace_status(self, live: Json, status: Json, *, manager: str = BOOKKEEPER) -> Json:
         """Conflict if the object has changed since `live` was read."""
@@ -135,9 +137,10 @@ class Client:
         # Looking for unknown fields costs the API server time, and would only yield a warning.
         query = {"fieldManager": manager, "fieldValidation": "Ignore"}
         content_type = "application/json-patch+json"
-        return await self._request(
-            "PATCH", ObjectRef.of(live), query, content_type, patch, "/status"
-        )
+        async with hiding_values_of(live):
+            return await self._request(
+                "PATCH", ObjectRef.of(live), query, content_type, patch, "/status"
+            )
 
     async def create(self, obj: Json, *, dry_run: bool = False) -> Json:
         resource = await self.discovery.resource(obj["apiVersion"], obj["kind"])
@@ -155,7 +158,10 @@ class Client:
             # Some kinds, Jobs for one, would leave their children behind by default.
             "propagationPolicy": "Orphan" if keep_children else "Background",
         }
-        return await self._request("DELETE", ObjectRef.of(live), None, "application/json", options)
+        async with hiding_values_of(live):
+            return await self._request(
+                "DELETE", ObjectRef.of(live), None, "application/json", options
+            )
 
     async def definition_of(self, api_version: str, kind: str) -> str | None:
         """The name of the kind's CRD, served or not. None too if we may not read CRDs."""

@@ -9,7 +9,11 @@ from crds.base import Json
 
 
 class KubeError(Exception):
-    """The text may quote the object that was sent: mask it before it is shown or stored."""
+    """The text may quote the object that was sent, and the live one.
+
+    A verb that takes the live object masks its values. After any other write, the caller must mask
+    the text before it is shown or stored.
+    """
 
 
 class NotConfigured(KubeError):
@@ -92,6 +96,9 @@ _IMMUTABLE = re.compile(
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+# Older servers compare two Pods in Go's syntax, and cut a changed string into pieces that are too
+# short to be recognised as a secret's.
+_CUT_STRING = re.compile(r'(?<=strings\.Join\(\{).*?(?=\}, "(?:\\n)?"\)|\Z)', re.DOTALL)
 _REPEATED_KEY = (
     ". A server-side apply takes each key of such a list once: remove one of the two items, or"
     " replace the list with a patch in objectRules"
@@ -125,6 +132,7 @@ def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError
         causes = details.get("causes") or []
         for text in (str(cause.get("message", "")) for cause in causes):
             message = message.replace(text, _without_long_value(text))
+        message = _CUT_STRING.sub("***", message)
         is_immutable = _IMMUTABLE.search(_QUOTED.sub("", message))
         return (Immutable if is_immutable else Invalid)(
             message, [cause.get("field", "") for cause in causes]
@@ -149,9 +157,20 @@ def is_from_admission(error: KubeError) -> bool:
     text = str(error)
     if isinstance(error, Forbidden):
         return not isinstance(error, NamespaceTerminating) and not _RBAC_DENIAL.search(text)
-    return isinstance(error, WebhookDown) or bool(
-        re.search(r"admission webhook|ValidatingAdmissionPolicy '", text)
+    return isinstance(error, WebhookDown) or is_verdict(error)
+
+
+def is_missing_right(error: KubeError) -> bool:
+    """Whether RBAC has refused, which happens before anyone has read the object."""
+    text = str(error)
+    return (
+        isinstance(error, Forbidden) and bool(_RBAC_DENIAL.search(text)) and not is_verdict(error)
     )
+
+
+def is_verdict(error: KubeError) -> bool:
+    """Whether the text is by a webhook or a policy, which may quote whatever it can read."""
+    return bool(re.search(r"admission webhook|ValidatingAdmissionPolicy '", str(error)))
 
 
 def _without_long_value(cause: str) -> str:

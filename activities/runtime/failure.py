@@ -68,11 +68,9 @@ def masker_for(objects: list[Json], secrets: list[str]) -> Masker:
     return Masker(secrets, public={obj[key] for obj in objects for key in ("apiVersion", "kind")})
 
 
-async def masked(text: str, *maskers: Masker) -> str:
+async def masked(text: str, masker: Masker, *others: Masker) -> str:
     """Masks in a thread, since the secrets may be megabytes."""
-    for masker in maskers:
-        text = await asyncio.to_thread(masker.mask_ends, text)
-    return text
+    return await asyncio.to_thread(masker.mask_ends, text, also=others)
 
 
 @contextmanager

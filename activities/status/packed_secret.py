@@ -18,6 +18,7 @@ from crds import names
 from crds.base import Json
 from crds.refs import ObjectRef, Subject
 from kube.errors import KubeError
+from kube.quotes import hiding_values_of
 from objects.ownership import annotations_of
 from rendering.offload import in_thread_if, is_large
 
@@ -56,14 +57,16 @@ class PackedSecret:
         if new_parts and self._first is None:
             self._first = await self._kube.create(self._secret(self.ref.name, ""))
         for name, chunk in new_parts.items():
-            await self._kube.create(self._secret(name, chunk, owner=self._first))
+            async with hiding_values_of(part := self._secret(name, chunk, owner=self._first)):
+                await self._kube.create(part)
         first = self._secret(self.ref.name, chunks[0])
         first["metadata"]["annotations"][_PARTS_ANNOTATION] = " ".join(new_parts)
-        if self._first is None:
-            self._first = await self._kube.create(first)
-        else:
-            first["metadata"]["resourceVersion"] = self._first["metadata"]["resourceVersion"]
-            self._first = await self._kube.merge(self.ref, first)
+        async with hiding_values_of(self._first, first):
+            if self._first is None:
+                self._first = await self._kube.create(first)
+            else:
+                first["metadata"]["resourceVersion"] = self._first["metadata"]["resourceVersion"]
+                self._first = await self._kube.merge(self.ref, first)
         await self._delete(old_parts)
 
     async def discard(self) -> None:

@@ -10,8 +10,9 @@ from activities.sync.admission import is_named_in
 from activities.sync.change import Change
 from crds.base import Json
 from crds.conditions import Reason
+from crds.names import INSTANCE_UID_LABEL
 from crds.refs import ObjectRef
-from kube.client import Client
+from kube.client import Client, Selection
 from kube.errors import (
     Immutable,
     Invalid,
@@ -21,8 +22,12 @@ from kube.errors import (
     QuotaExceeded,
     WebhookDown,
     is_from_admission,
+    is_missing_right,
+    is_verdict,
 )
+from kube.quotes import masker_for_quotes
 from objects.fields import at
+from objects.ownership import labels_of
 from rendering.masking import Masker
 from rendering.objects import secret_values
 
@@ -45,9 +50,7 @@ async def refusal_of(
     # An object's name is public, but what could not become a name may be a secret.
     if change.live is None and ("metadata.name" in fields or not _VALID_NAME.fullmatch(ref.name)):
         about = await masked(about, masker)
-    # The API server may quote the live Secret as well as ours.
-    live_secrets = await asyncio.to_thread(secret_values, [change.live] if change.live else [])
-    text = await masked(str(error), masker, masker_for([change.desired], live_secrets))
+    text = await masked(str(error), masker, *await _maskers_of_live(kube, change, error))
     rivals = [each for each in orphans if each.group_kind == ref.group_kind][:_ORPHANS_LOOKED_AT]
     in_the_way = ref if isinstance(error, Immutable) else None
     if rivals and (found := await _orphan_in_the_way(kube, change, error, rivals)):
@@ -64,6 +67,24 @@ async def refusal_of(
     ):  # A masked name stays out of the history.
         failure.refusal = Refusal(ref, in_the_way)
     return failure
+
+
+async def _maskers_of_live(kube: Client, change: Change, error: KubeError) -> list[Masker]:
+    """The render's masker knows only today's secrets. These hide what the cluster still holds."""
+    if is_missing_right(error):
+        return []
+    maskers = []
+    if change.live:
+        maskers.append(
+            await asyncio.to_thread(masker_for_quotes, error, change.live, change.desired)
+        )
+    if is_verdict(error) and (uid := labels_of(change.desired).get(INSTANCE_UID_LABEL)):
+        # A webhook or a policy may also have read a Secret that the object refers to.
+        own = Selection("v1", "Secret", change.ref.namespace or None, f"{INSTANCE_UID_LABEL}={uid}")
+        with suppress(KubeError):
+            values = await asyncio.to_thread(secret_values, await kube.list(own))
+            maskers.append(masker_for([change.desired], values))
+    return maskers
 
 
 async def _orphan_guard(kube: Client, message: str, orphans: list[ObjectRef]) -> ObjectRef | None:

@@ -40,24 +40,23 @@ class Masker:
         self._public_word: re.Pattern[bytes] | None = None
 
     def mask(self, text: str) -> str:
-        self._prepare()
-        if self._index is None:
-            return text
         data = to_bytes(text)
         spans = self._spans(data, [(0, len(data))])
         return _blanked(data, spans, 0, len(data)) if spans else text
 
-    def mask_ends(self, text: str, keep: int = 4000) -> str:
+    def mask_ends(self, text: str, keep: int = 4000, also: Iterable["Masker"] = ()) -> str:
         """Like `mask`, but of a long text only about `keep` bytes at each end are kept.
 
         Use this instead of cutting first, which can leave a piece that is no longer recognised.
+        So can masking twice, so the maskers in `also` search the same text as this one.
         """
-        self._prepare()
         data = to_bytes(text)
-        if len(data) <= 2 * keep:
-            return self.mask(text)
-        ends = [_whole_characters(data, *end) for end in ((0, keep), (len(data) - keep, len(data)))]
-        spans = self._spans(data, ends)
+        size = len(data)
+        cuts = [(0, size)] if size <= 2 * keep else [(0, keep), (size - keep, size)]
+        ends = [_whole_characters(data, *cut) for cut in cuts]
+        spans = merged(span for masker in (self, *also) for span in masker._spans(data, ends))
+        if not spans and len(ends) == 1:
+            return text
         return ELLIPSIS.join(_blanked(data, spans, *end) for end in ends)
 
     def _prepare(self) -> None:
@@ -72,6 +71,7 @@ class Masker:
 
     def _spans(self, data: bytes, regions: list[Span]) -> list[Span]:
         """What to mask, in order. It is complete only within the regions."""
+        self._prepare()
         if self._index is None:
             return []
         spans = [dump.span(dump.lastindex or 0) for dump in _DUMPED_VALUE.finditer(data)]
