@@ -1,4 +1,4 @@
-"""The last release, installed from git history beside this build."""
+"""The earlier releases, installed from git history beside this build."""
 
 import fcntl
 import shutil
@@ -11,26 +11,31 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-COMMIT = "6ae3f0525a2ffa2fad211ec25fa28cd5e95e57ae"
+COMMITS = {
+    "0.1.0": "6ae3f0525a2ffa2fad211ec25fa28cd5e95e57ae",
+    "0.2.0": "ba2c3351fc9a24b20c55fa73b47f0325cc9cc24b",
+}
+LAST = list(COMMITS)[-1]
 
 _ROOT = Path(__file__).parents[2]
-_FOLDER = _ROOT / "build" / f"release-{COMMIT[:12]}"
 
 
 class NoHistory(Exception):
     """As in a shallow clone, or a source archive."""
 
 
-def install():
+def install(version=LAST):
     """The folder that holds its packages. Several processes may ask at once."""
-    project = tomllib.loads(_git("show", f"{COMMIT}:pyproject.toml").decode())["project"]
-    _FOLDER.parent.mkdir(exist_ok=True)
-    with _FOLDER.with_suffix(".lock").open("w") as lock:
+    commit = COMMITS[version]
+    folder = _ROOT / "build" / f"release-{commit[:12]}"
+    project = tomllib.loads(_git(commit, "show", f"{commit}:pyproject.toml").decode())["project"]
+    folder.parent.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _FOLDER.exists() or _lacking(project["dependencies"], [str(_FOLDER), *sys.path]):
-            shutil.rmtree(_FOLDER, ignore_errors=True)
-            _install(_lacking(project["dependencies"], sys.path))
-    return _FOLDER
+        if not folder.exists() or _lacking(project["dependencies"], [str(folder), *sys.path]):
+            shutil.rmtree(folder, ignore_errors=True)
+            _install(commit, folder, _lacking(project["dependencies"], sys.path))
+    return folder
 
 
 def variables(folder):
@@ -42,18 +47,20 @@ def apply_crds(folder, stack):
     stack.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(folder / "crds/yaml"))
 
 
-def _install(dependencies):
+def _install(commit, folder, dependencies):
     """All other dependencies are shared with this build."""
-    with tempfile.TemporaryDirectory(dir=_FOLDER.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         source, target = Path(scratch, "source"), Path(scratch, "target")
         source.mkdir()
-        subprocess.run(["tar", "-x", "-C", source], input=_git("archive", COMMIT), check=True)
+        subprocess.run(
+            ["tar", "-x", "-C", source], input=_git(commit, "archive", commit), check=True
+        )
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", target]
         subprocess.run([*pip, "--no-deps", source], check=True)
         if dependencies:
             pins = source / "requirements.txt"
             subprocess.run([*pip, "--constraint", pins, *dependencies], check=True)
-        target.rename(_FOLDER)
+        target.rename(folder)
 
 
 def _lacking(dependencies, search_path):
@@ -64,8 +71,8 @@ def _lacking(dependencies, search_path):
     return [text for text in dependencies if not is_met(Requirement(text))]
 
 
-def _git(*arguments):
-    problem = f"the last release, commit {COMMIT[:7]}, is not in this checkout's git history"
+def _git(commit, *arguments):
+    problem = f"the release at commit {commit[:7]} is not in this checkout's git history"
     try:
         result = subprocess.run(["git", "-C", _ROOT, *arguments], capture_output=True)
     except FileNotFoundError:

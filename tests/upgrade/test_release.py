@@ -1,4 +1,4 @@
-"""Finding the last release."""
+"""Finding a release."""
 
 import pytest
 
@@ -6,6 +6,6 @@ from tests.support import release
 
 
 def test_a_checkout_without_the_release_says_so(monkeypatch):
-    monkeypatch.setattr(release, "COMMIT", "0" * 40)
-    with pytest.raises(release.NoHistory, match="0000000, is not in this checkout's git history"):
+    monkeypatch.setitem(release.COMMITS, release.LAST, "0" * 40)
+    with pytest.raises(release.NoHistory, match="0000000 is not in this checkout's git history"):
         release.install()
