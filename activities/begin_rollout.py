@@ -7,7 +7,13 @@ from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 from activities.status.ledger import Ledger, LedgerStore, Progress
 from activities.status.record import TemplateRecord
-from activities.status.revisions import discard_contents, save_content
+from activities.status.revision_copies import new_key
+from activities.status.revisions import (
+    discard_contents,
+    discard_stray_copies,
+    keep_copies,
+    save_content,
+)
 from crds.base import Json
 from crds.refs import Subject
 from crds.rollout import (
@@ -17,6 +23,7 @@ from crds.rollout import (
     content_in,
     is_late_abort_asked,
     is_retry_asked,
+    revision_key_of,
 )
 from kube.errors import Rejected
 
@@ -35,22 +42,30 @@ async def begin_rollout(tools: Toolbox, template: Subject) -> RolloutView:
 async def _begin(tools: Toolbox, record: TemplateRecord) -> RolloutView:
     store, template = LedgerStore(tools, record.subject), record.raw
     ledger = ledger_or_substitute(await store.load(), template)
+    if not ledger.revision_key:
+        # The key is stored before it is used, so that no crash leaves a copy that nobody can open.
+        ledger.revision_key = new_key()
+        await store.save(ledger)
     if (baseline := ledger.baseline) is not None:
         ledger.adopt_baseline()
-        await save_content(tools, record.subject, ledger.stable, baseline)
+        await save_content(tools, record.subject, baseline)
     content, earlier = content_in(template["spec"]), ledger.progress
     ledger.generation = record.generation
     progress = ledger.progress = _progress_for(ledger, template)
     context = RolloutContext(tools, record, store, ledger)
     if progress is not earlier:
-        await save_content(tools, record.subject, progress.revision, content)
+        await save_content(tools, record.subject, content)
         if progress.revision == ledger.stable:
             context.course.roll_back("")
     elif is_late_abort_asked(template, progress.id, progress.status.phase):
         context.course.roll_back("It was aborted.")
     dropped = ledger.trim(context.rollout.history_limit)
+    # The copies come first, because the status lists their revisions for `undo`.
+    await keep_copies(tools, record.subject, ledger)
+    if not revision_key_of(template):
+        await discard_stray_copies(tools, record.subject, ledger)
     await context.commit()
-    await discard_contents(tools, record.subject, [*dropped], ledger)
+    await discard_contents(tools, record.subject, [*dropped], ledger, ledger.revision_key)
     return context.view()
 
 

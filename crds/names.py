@@ -110,9 +110,9 @@ def revisions_name(template_uid: str, digest: str = "") -> str:
     return _REVISIONS_PREFIX + template_uid + f"-{digest}" * bool(digest)
 
 
-def revision_copy_name(template_name: str, digest: str) -> str:
+def revision_copy_name(template_name: str, suffix: str) -> str:
     """The ControllerRevision beside the Template from which its readers get a revision."""
-    return f"{label_value(template_name)}-{digest[:12]}"
+    return f"{label_value(template_name)}-{suffix}"
 
 
 def is_operator_record(api_version: str, kind: str, name: str) -> bool:

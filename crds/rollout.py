@@ -214,6 +214,10 @@ def is_late_abort_asked(template: Json, rollout_id: str, phase: str) -> bool:
     return asked == rollout_id and phase in (Phase.REJECTED, Phase.HALTED)
 
 
+def revision_key_of(template: Json) -> str:
+    return str(template.get("status", {}).get("revisionKey", ""))
+
+
 def needs_workflow(template: Json) -> bool:
     """Whether the Template's rollout has anything to do."""
     if "rollout" not in template["spec"]:
@@ -223,6 +227,7 @@ def needs_workflow(template: Json) -> bool:
     return (
         status.get("observedGeneration") != template["metadata"]["generation"]
         or status.get("phase") not in (*REFUSED, Phase.COMPLETE)
+        or not revision_key_of(template)  # An earlier release has left its copies unencrypted.
         or is_retry_asked(template, *state)
         or is_late_abort_asked(template, *state)
     )

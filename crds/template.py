@@ -303,6 +303,8 @@ class TemplateStatus(Model):
     """The results of the checks."""
     rollout: RolloutStatus | None = None
     """With spec.rollout: how far the newest revision has come."""
+    revision_key: str | None = Field(default=None, repr=False)
+    """With spec.rollout: the key of the encrypted ControllerRevisions beside the Template."""
 
 
 class Template(Model):

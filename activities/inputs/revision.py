@@ -10,7 +10,14 @@ from activities.status.revisions import read_content
 from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import ObjectRef, subject_of
-from crds.rollout import Phase, RolloutStatus, content_digest, content_in, settings_in
+from crds.rollout import (
+    Phase,
+    RolloutStatus,
+    content_digest,
+    content_in,
+    revision_key_of,
+    settings_in,
+)
 from crds.template import Template
 from kube.errors import Forbidden, Unavailable
 from objects.fields import at
@@ -48,8 +55,12 @@ def staging_of(template: Template | None) -> Staging | None:
 
 
 def ledger_or_substitute(stored: Ledger | None, template: Json) -> Ledger:
-    if stored:
-        return stored
+    ledger = stored or _substitute(template)
+    ledger.revision_key = ledger.revision_key or revision_key_of(template)
+    return ledger
+
+
+def _substitute(template: Json) -> Ledger:
     if at(template, "status", "rollout", "history"):
         return Ledger.recovered(RolloutStatus.model_validate(template["status"]["rollout"]))
     generation = template["metadata"]["generation"]
@@ -83,7 +94,9 @@ async def staged_template(
     else:
         metadata = metadata | {"generation": revision.generation}
         with failing_as(Reason.REVISION_LOST, f"can't read revision {revision.revision}"):
-            content = content or await read_content(tools, subject_of(template), revision.digest)
+            content = content or await read_content(
+                tools, subject_of(template), revision.digest, ledger.revision_key
+            )
     if content is None:
         raise Failure(
             Reason.REVISION_LOST,

@@ -115,7 +115,7 @@ class RolloutContext:
             await self._store.save(self.ledger)
         finally:
             progress.status = status
-        await self.record.write_rollout(self._status())
+        await self.record.write_rollout(self._status(), self.ledger.revision_key)
         if self.is_outdated:  # The write has read the Template again.
             return
         await each(list(self.course.turns_due().items()), self._tell)
@@ -186,7 +186,7 @@ async def run_step(
         record = await TemplateRecord.load(tools.kube, template)
         store = LedgerStore(tools, template)
         ledger = await store.load()
-        if ledger is None or ledger.progress is None:
+        if ledger is None or ledger.progress is None or not ledger.revision_key:
             return RolloutView(Task.BEGIN)
         context = RolloutContext(tools, record, store, ledger)
         if context.is_outdated:

@@ -71,6 +71,8 @@ class Ledger(Model):
     turns: dict[str, int] = {}
     """The revision of each instance that is not to run the stable one."""
     progress: Progress | None = None
+    revision_key: str = Field(default="", repr=False)
+    """Encrypts the copies of the revisions. The Template's status shows it to its readers."""
 
     @classmethod
     def recovered(cls, status: RolloutStatus) -> Self:

@@ -220,15 +220,16 @@ class TemplateRecord(Record):
             checks = [each for each in status.conditions if each.type not in ROLLOUT_CONDITIONS]
             others = [each for each in live.conditions if each.type in ROLLOUT_CONDITIONS]
             status.conditions, status.rollout = checks + others, live.rollout
+            status.revision_key = live.revision_key
             describe_rollout(status, self.raw)
             await self._replace_status(status.to_json())
 
         await self._retrying(write)
 
-    async def write_rollout(self, rollout: RolloutStatus) -> None:
+    async def write_rollout(self, rollout: RolloutStatus, revision_key: str = "") -> None:
         for remaining in reversed(range(CONFLICT_ATTEMPTS)):
             status = self.status
-            status.rollout = rollout
+            status.rollout, status.revision_key = rollout, revision_key or status.revision_key
             describe_rollout(status, self.raw)
             try:
                 return await self._replace_status(status.to_json())
@@ -251,4 +252,4 @@ class TemplateRecord(Record):
         """The rollout's workflow writes the rest."""
         status = raw.get("status", {})
         checks = [c for c in status.get("conditions", ()) if c["type"] not in ROLLOUT_CONDITIONS]
-        return status | {"rollout": None, "conditions": checks}
+        return status | {"rollout": None, "revisionKey": None, "conditions": checks}

@@ -1,10 +1,11 @@
 """The content of a Template's revisions, each in a Secret in the operator's namespace.
 
-A ControllerRevision beside the Template holds a copy, for the commands of those who may not read
-that namespace. Whatever is read is checked against the revision's digest.
+A ControllerRevision beside the Template holds an encrypted copy, for restores and for the commands
+of those who may not read that namespace. Whatever is read is checked against the revision's digest.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import structlog
 
@@ -12,14 +13,14 @@ from activities.runtime.failure import Superseded, is_outage
 from activities.runtime.toolbox import Toolbox
 from activities.status.ledger import Ledger, LedgerStore
 from activities.status.packed_secret import PackedSecret
+from activities.status.revision_copies import RevisionCopies
 from crds import names
 from crds.base import Json
-from crds.refs import ObjectRef, Subject
+from crds.refs import Subject
 from crds.rollout import RevisionStatus, content_digest, content_in
 from crds.template import Template
-from kube.client import Client, Selection
-from kube.errors import AlreadyExists, Forbidden, KubeError, NotFound
-from objects.fields import at
+from kube.client import Selection
+from kube.errors import Forbidden, KubeError, NotFound
 
 _CONTENTS_CACHED = 32
 _GENERATIONS_CACHED = 10_000
@@ -27,11 +28,11 @@ _GENERATIONS_CACHED = 10_000
 log = structlog.get_logger()
 
 
-async def read_content(tools: Toolbox, template: Subject, digest: str) -> Json | None:
-    """None if it is lost. Raises KubeError."""
+async def read_content(tools: Toolbox, template: Subject, digest: str, key: str) -> Json | None:
+    """None if it is lost. `key` is that of the copies. Raises KubeError."""
     content = tools.contents.pop(digest, None) or await _secret(tools, template, digest).read()
     if content is None or content_digest(content) != digest:
-        content = await read_copy(tools.kube, template, digest)
+        content = await RevisionCopies(tools.kube, template, key).read(digest)
     if content is not None:
         tools.contents[digest] = content
         if len(tools.contents) > _CONTENTS_CACHED:
@@ -39,37 +40,46 @@ async def read_content(tools: Toolbox, template: Subject, digest: str) -> Json |
     return content
 
 
-async def read_copy(kube: Client, template: Subject, digest: str) -> Json | None:
-    content = at(await kube.get_if_exists(_copy_ref(template, digest)), "data", "spec")
-    return content if isinstance(content, dict) and content_digest(content) == digest else None
-
-
-async def save_content(tools: Toolbox, template: Subject, number: int, content: Json) -> None:
+async def save_content(tools: Toolbox, template: Subject, content: Json) -> None:
     """Raises KubeError."""
-    digest = content_digest(content)
-    secret, ref = _secret(tools, template, digest), _copy_ref(template, digest)
+    secret = _secret(tools, template, content_digest(content))
     if await secret.read() != content:
         await secret.write(content)
-    owner = {"apiVersion": names.API_VERSION, "kind": names.TEMPLATE_KIND}
-    owner |= {"name": template.name, "uid": template.uid}
-    metadata = {"namespace": ref.namespace, "name": ref.name, "ownerReferences": [owner]}
-    copy = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
-    try:
-        with suppress(AlreadyExists):
-            await tools.kube.create(copy | {"revision": number, "data": {"spec": content}})
-    except KubeError as error:
-        if is_outage(error):
-            raise
-        log.warning("can't copy a revision, so it can't be shown or undone", error=str(error))
+
+
+async def keep_copies(tools: Toolbox, template: Subject, ledger: Ledger) -> None:
+    """Gives each kept revision an encrypted copy, in place of any plain one.
+
+    No rollout needs a copy, so only an outage is raised.
+    """
+    copies = RevisionCopies(tools.kube, template, ledger.revision_key)
+    for revision in ledger.revisions:
+        with _warning("can't copy a revision, so it can't be shown or undone"):
+            if await copies.is_up_to_date(revision.digest):
+                continue
+            if content := await read_content(tools, template, revision.digest, ledger.revision_key):
+                # After a restore the plain copy is the only one, so it goes once the Secret exists.
+                # It goes before the new copy comes, which may need its room in a quota.
+                await save_content(tools, template, content)
+                with _warning("can't delete the unencrypted copy of a revision"):
+                    await copies.discard_plain(revision.digest)
+                await copies.write(revision.revision, content)
+
+
+async def discard_stray_copies(tools: Toolbox, template: Subject, ledger: Ledger) -> None:
+    """Deletes the plain copies of revisions that the ledger no longer lists."""
+    with _warning("can't look for unencrypted copies of revisions"):
+        copies = RevisionCopies(tools.kube, template, ledger.revision_key)
+        await copies.discard_plain_except(each.digest for each in ledger.revisions)
 
 
 async def discard_contents(
-    tools: Toolbox, template: Subject, dropped: list[RevisionStatus], ledger: Ledger
+    tools: Toolbox, template: Subject, dropped: list[RevisionStatus], ledger: Ledger, key: str
 ) -> None:
     for digest in {each.digest for each in dropped} - {each.digest for each in ledger.revisions}:
         await _secret(tools, template, digest).discard()
         with suppress(KubeError):
-            await tools.kube.delete(await tools.kube.get(_copy_ref(template, digest)))
+            await RevisionCopies(tools.kube, template, key).discard(digest)
 
 
 async def discard_all(tools: Toolbox, template: Subject) -> None:
@@ -103,7 +113,8 @@ async def keep_baseline(tools: Toolbox, template: Template) -> None:
             last = old.last_number if old else 0
             new = Ledger(generation=metadata.generation, baseline=content, last_number=last)
             await store.save(new)
-            await discard_contents(tools, subject, [*old.revisions] if old else [], new)
+            if old:
+                await discard_contents(tools, subject, [*old.revisions], new, old.revision_key)
     except Superseded:  # Most likely by another instance of the Template, with the same content.
         return
     except KubeError as error:
@@ -120,6 +131,12 @@ def _secret(tools: Toolbox, template: Subject, digest: str) -> PackedSecret:
     return PackedSecret(tools, name, names.REVISIONS_LABEL, template)
 
 
-def _copy_ref(template: Subject, digest: str) -> ObjectRef:
-    name = names.revision_copy_name(template.name, digest)
-    return ObjectRef("apps/v1", "ControllerRevision", template.namespace, name)
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    """Logs a refusal and goes on. An outage is raised, so that the step is retried."""
+    try:
+        yield
+    except KubeError as error:
+        if is_outage(error):
+            raise
+        log.warning(consequence, error=str(error))

@@ -16,7 +16,7 @@ def describe_rollout(status: TemplateStatus, template: Json) -> None:
     holding: dict[Type, bool | None] = {}
     reason, message = str(Reason.PENDING), "The rollout has yet to see this generation."
     if "rollout" not in template["spec"]:
-        status.rollout = None
+        status.rollout = status.revision_key = None
     elif rollout is None or rollout.observed_generation != generation:
         holding = {Type.ROLLED_OUT: None, Type.RECONCILING: True}
     else:

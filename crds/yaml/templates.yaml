@@ -990,6 +990,10 @@ spec:
                     description: The ID of the rollout's workflow in Temporal.
                 type: object
                 description: 'With spec.rollout: how far the newest revision has come.'
+              revisionKey:
+                type: string
+                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside the
+                  Template.'
             type: object
             description: Whether the Template is usable. Instances never wait for it.
         required:

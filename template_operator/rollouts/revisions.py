@@ -4,10 +4,17 @@ import difflib
 import json
 from collections.abc import Iterator
 
-from activities.status.revisions import read_copy
+from activities.status.revision_copies import RevisionCopies
 from crds.base import Json
 from crds.refs import subject_of
-from crds.rollout import Phase, RevisionStatus, RolloutStatus, content_digest, content_in
+from crds.rollout import (
+    Phase,
+    RevisionStatus,
+    RolloutStatus,
+    content_digest,
+    content_in,
+    revision_key_of,
+)
 from kube.client import Client
 from objects.fields import patch_between
 from rendering import yaml
@@ -74,7 +81,8 @@ def _revision(status: RolloutStatus, number: int) -> RevisionStatus:
 async def _content(kube: Client, template: Json, revision: RevisionStatus) -> Json:
     if content_digest(present := content_in(template["spec"])) == revision.digest:
         return present
-    if (content := await read_copy(kube, subject_of(template), revision.digest)) is None:
+    copies = RevisionCopies(kube, subject_of(template), revision_key_of(template))
+    if (content := await copies.read(revision.digest)) is None:
         raise CommandError(
             f"the ControllerRevision with the content of revision {revision.revision} is missing"
             " or has been altered; check that the operator may create such objects"

@@ -1,10 +1,13 @@
 """Which revision an instance runs, how edits follow each other, and the commands on revisions."""
 
+import json
+
+import pytest
 import yaml
 
 from tests.cluster.support import grant, key_ref, output, refusal, rule, uid
 from tests.rollouts.support import CANARY, main
-from tests.support.manifests import GROUP, config_map, instance, template
+from tests.support.manifests import GROUP, config_map, instance, secret, template
 
 HELD = {"name": "held", "approval": True}
 
@@ -12,6 +15,17 @@ HELD = {"name": "held", "approval": True}
 def records(fleet):
     label = f"{GROUP}/revisions={uid(fleet.template)}"
     return fleet.cluster.list("Secret", "template-operator", label)
+
+
+def copies(fleet):
+    """The Template's ControllerRevisions, the oldest first."""
+    listed = fleet.cluster.list("ControllerRevision", "platform")
+    own = [each for each in listed if each["metadata"]["name"].startswith(f"{fleet.namespace}-")]
+    return sorted(own, key=lambda each: each["revision"])
+
+
+def as_restored(obj):
+    return obj | {"metadata": {key: obj["metadata"][key] for key in ("namespace", "name")}}
 
 
 def test_adding_a_rollout_with_an_edit_stages_that_edit_and_removing_it_ends_all_staging(
@@ -126,16 +140,72 @@ def test_history_and_undo_need_only_rights_in_the_templates_namespace(
     assert (fleet.versions(), "outputs" in fleet.template["spec"]) == (["v1"], False)
 
 
-def test_undo_refuses_a_copy_that_someone_has_altered(fleet, cluster):
-    digest = fleet.start()["history"][0]["digest"]
+@pytest.mark.parametrize("forgery", ["plain", "damaged", "another revision"])
+def test_undo_refuses_a_copy_that_someone_has_altered(fleet, cluster, forgery):
+    fleet.start()
     fleet.edit("v2")
     fleet.reaches("Complete", revision=2)
-    copy = cluster.get("ControllerRevision", f"{fleet.namespace}-{digest[:12]}", "platform")
-    fleet.remove(copy)
-    copy["data"]["spec"]["gotemplate"] = "forged"
-    cluster.create(copy | {"metadata": {"name": copy["metadata"]["name"], "namespace": "platform"}})
+    first, second = copies(fleet)
+    forged = {
+        "plain": {"spec": {"gotemplate": "forged"}},
+        "damaged": first["data"] | {"encrypted": "AAAA" + first["data"]["encrypted"][4:]},
+        "another revision": second["data"],
+    }
+    fleet.remove(first)
+    cluster.create(as_restored(first) | {"data": forged[forgery]})
 
     assert "has been altered" in fleet.command("undo").err
+
+
+def test_the_copies_tell_nothing_to_someone_who_may_not_read_the_template(fleet, cluster):
+    def login(password):
+        return secret("login", data={"password": password})
+
+    fleet.start(more=[login("heron-Quarry-5521")], historyLimit=2)
+    fleet.edit("v1", login("a-much-longer-heron-Quarry-5521"))
+    history = fleet.reaches("Complete", revision=2)["history"]
+    seen = copies(fleet)
+
+    shown = json.dumps([seen, cluster.list("Event", "platform")])
+    assert "heron" not in shown
+    # With a digest, a viewer could test guesses at the password.
+    assert [each["digest"][:8] in shown for each in history] == [False, False]
+    assert len({len(json.dumps(each["data"])) for each in seen}) == 1
+    assert fleet.template["status"]["revisionKey"] not in shown + fleet.ask("status", "-o", "json")
+
+    # The same content gets another name and other bytes under the next key.
+    fleet.edit("v3")
+    fleet.reaches("Complete", revision=3)
+    cluster.wait_for(lambda: [each["revision"] for each in copies(fleet)] == [2, 3])
+    fleet.edit("v1", login("heron-Quarry-5521"), rollout=None)
+    cluster.wait_for(lambda: not copies(fleet) and "revisionKey" not in fleet.template["status"])
+    fleet.edit("v1", login("heron-Quarry-5521"))
+    fleet.reaches("Complete")
+    [again] = copies(fleet)
+    assert again["metadata"]["name"] != seen[0]["metadata"]["name"]
+    assert again["data"] != seen[0]["data"]
+
+
+def test_a_restored_template_finds_its_stable_revision_in_the_copies(fleet, cluster, operator):
+    fleet.start("a", stages=[HELD])
+    fleet.edit("v2")
+    fleet.reaches("WaitingForApproval")
+    saved, saved_copies = fleet.template, copies(fleet)
+    fleet.remove(fleet.instance("a"))
+    fleet.remove(saved)
+    cluster.wait_for(lambda: not copies(fleet))
+
+    # The operator starts afresh, so it has no content in its memory either.
+    with operator.paused():
+        for each in saved_copies:
+            cluster.create(as_restored(each))
+        cluster.patch_status(cluster.create(as_restored(saved)), saved["status"])
+        fleet.add("a")
+
+    fleet.wait_applied("a", 1)
+    fleet.reaches("WaitingForApproval", revision=3, stableRevision=1)
+    assert fleet.versions() == ["v1"]
+    assert "-      version: v1" in fleet.ask("history", "--revision", "2")
 
 
 def test_losing_the_records_never_lets_a_refused_revision_through(fleet, cluster, operator):
@@ -144,8 +214,8 @@ def test_losing_the_records_never_lets_a_refused_revision_through(fleet, cluster
     fleet.reaches("RolledBack")
 
     with operator.paused():
-        for secret in records(fleet):
-            cluster.delete(secret)
+        for record in records(fleet):
+            cluster.delete(record)
         fleet.add("b")
 
     fleet.wait_applied("b", 1)

@@ -47,10 +47,10 @@ rules:
     resources: ["*"]
     verbs: [list]
   {{- end }}
-  # Readable copies of the revisions of a Template with a rollout.
+  # Encrypted copies of the revisions of a Template with a rollout.
   - apiGroups: [apps]
     resources: [controllerrevisions]
-    verbs: [get, create, delete]
+    verbs: [get, list, create, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
