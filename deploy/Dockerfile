@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t template-operator:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t template-operator:0.3.0 .
 
 FROM python:3.12-slim-bookworm AS build
 WORKDIR /src

@@ -2,7 +2,7 @@ apiVersion: v2
 name: template-operator
 description: A Kubernetes operator that renders Templates into objects, hosted on Temporal
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 # Strict mode uses CEL's two-variable comprehensions.
 kubeVersion: ">=1.33.0-0"
