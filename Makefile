@@ -8,10 +8,10 @@ INSTALLED := $(VENV)/.installed
 # Without bytecode, each of the many processes that we start compiles all of its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo dev test quick lint format crds chaos bench histories lock
+.PHONY: help demo dev test quick release-check lint format crds chaos bench histories lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
 demo: $(INSTALLED) ## Play outputs, cleanup and a rollout on a local cluster
 	@$(BIN)/template-operator demo $(ARGS)
@@ -20,10 +20,15 @@ dev: $(INSTALLED) ## Run a local cluster, Temporal and the operator
 	@$(BIN)/template-operator dev $(ARGS)
 
 test: $(INSTALLED) ## Run the tests, side by side
-	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+	@echo "The upgrade tests and the fault campaign are left to: make release-check"
+	$(BIN)/python -m pytest --numprocesses auto -m "not release_check" $(ARGS)
 
 quick: $(INSTALLED) ## Run the tests that need no cluster
 	$(BIN)/python -m pytest --numprocesses auto -m "not cluster" $(ARGS)
+
+release-check: $(INSTALLED) ## Upgrade from each release, and run a long campaign of faults
+	$(BIN)/python -m pytest --numprocesses 2 -m release_check
+	$(BIN)/python -m tests.chaos --faults 400 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check . $(ARGS)

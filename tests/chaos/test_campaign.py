@@ -10,6 +10,7 @@ from tests.chaos.faults import DECK
 
 @pytest.mark.cluster
 @pytest.mark.early
+@pytest.mark.release_check
 @pytest.mark.timeout(1200)
 def test_a_short_campaign_finds_no_violation(pytestconfig):
     command = [sys.executable, "-m", "tests.chaos", f"--faults={len(DECK)}", "--resumptions=0"]

@@ -86,6 +86,14 @@ class Fleet(Tenant):
         found = [each["metadata"] for each in self.cluster.list("ConfigMap", self.namespace)]
         return [each["annotations"]["version"] for each in found if each["name"].endswith("-main")]
 
+    def copies(self):
+        """The Template's ControllerRevisions, the oldest first."""
+        listed = self.cluster.list("ControllerRevision", "platform")
+        found = [
+            each for each in listed if each["metadata"]["name"].startswith(f"{self.namespace}-")
+        ]
+        return sorted(found, key=lambda each: each["revision"])
+
     def mark(self, name, label, value="true"):
         self.cluster.patch(
             self.get("ConfigMap", f"{name}-main"), {"metadata": {"labels": {label: value}}}

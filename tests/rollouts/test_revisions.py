@@ -17,13 +17,6 @@ def records(fleet):
     return fleet.cluster.list("Secret", "template-operator", label)
 
 
-def copies(fleet):
-    """The Template's ControllerRevisions, the oldest first."""
-    listed = fleet.cluster.list("ControllerRevision", "platform")
-    own = [each for each in listed if each["metadata"]["name"].startswith(f"{fleet.namespace}-")]
-    return sorted(own, key=lambda each: each["revision"])
-
-
 def as_restored(obj):
     return obj | {"metadata": {key: obj["metadata"][key] for key in ("namespace", "name")}}
 
@@ -145,7 +138,7 @@ def test_undo_refuses_a_copy_that_someone_has_altered(fleet, cluster, forgery):
     fleet.start()
     fleet.edit("v2")
     fleet.reaches("Complete", revision=2)
-    first, second = copies(fleet)
+    first, second = fleet.copies()
     forged = {
         "plain": {"spec": {"gotemplate": "forged"}},
         "damaged": first["data"] | {"encrypted": "AAAA" + first["data"]["encrypted"][4:]},
@@ -164,7 +157,7 @@ def test_the_copies_tell_nothing_to_someone_who_may_not_read_the_template(fleet,
     fleet.start(more=[login("heron-Quarry-5521")], historyLimit=2)
     fleet.edit("v1", login("a-much-longer-heron-Quarry-5521"))
     history = fleet.reaches("Complete", revision=2)["history"]
-    seen = copies(fleet)
+    seen = fleet.copies()
 
     shown = json.dumps([seen, cluster.list("Event", "platform")])
     assert "heron" not in shown
@@ -176,12 +169,12 @@ def test_the_copies_tell_nothing_to_someone_who_may_not_read_the_template(fleet,
     # The same content gets another name and other bytes under the next key.
     fleet.edit("v3")
     fleet.reaches("Complete", revision=3)
-    cluster.wait_for(lambda: [each["revision"] for each in copies(fleet)] == [2, 3])
+    cluster.wait_for(lambda: [each["revision"] for each in fleet.copies()] == [2, 3])
     fleet.edit("v1", login("heron-Quarry-5521"), rollout=None)
-    cluster.wait_for(lambda: not copies(fleet) and "revisionKey" not in fleet.template["status"])
+    cluster.wait_for(lambda: not fleet.copies() and "revisionKey" not in fleet.template["status"])
     fleet.edit("v1", login("heron-Quarry-5521"))
     fleet.reaches("Complete")
-    [again] = copies(fleet)
+    [again] = fleet.copies()
     assert again["metadata"]["name"] != seen[0]["metadata"]["name"]
     assert again["data"] != seen[0]["data"]
 
@@ -190,10 +183,10 @@ def test_a_restored_template_finds_its_stable_revision_in_the_copies(fleet, clus
     fleet.start("a", stages=[HELD])
     fleet.edit("v2")
     fleet.reaches("WaitingForApproval")
-    saved, saved_copies = fleet.template, copies(fleet)
+    saved, saved_copies = fleet.template, fleet.copies()
     fleet.remove(fleet.instance("a"))
     fleet.remove(saved)
-    cluster.wait_for(lambda: not copies(fleet))
+    cluster.wait_for(lambda: not fleet.copies())
 
     # The operator starts afresh, so it has no content in its memory either.
     with operator.paused():

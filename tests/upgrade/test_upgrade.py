@@ -1,17 +1,39 @@
-"""What the last release was doing, this build carries on."""
+"""What a release was doing, this build carries on."""
+
+from dataclasses import dataclass
 
 import pytest
 
 from tests.cluster.support import Workflows
-from tests.support.cluster import condition, inventory
+from tests.support.cluster import Cluster, condition, inventory
 from tests.support.manifests import config_map
-from tests.support.temporal_view import workflow_id
-from tests.upgrade.scenes import app_template, guard, is_undeletable, uids
+from tests.support.temporal_view import TemporalView, workflow_id
+from tests.upgrade.scenes import app_template, guard, is_undeletable, set_all, uids
 
-pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.cluster, pytest.mark.release_check, pytest.mark.timeout(600)]
 
 # A blocked cleanup is retried at most a minute apart.
 PATIENCE = 120
+
+
+@dataclass
+class Before:
+    """What the release left."""
+
+    instances: dict
+    uids: dict
+    first_runs: dict
+
+
+@pytest.fixture(scope="module")
+def before(dev):
+    """The release leaves instances in every state."""
+    cluster, temporal = Cluster(dev), TemporalView(dev)
+    instances = set_all(cluster, temporal)
+    ids = [workflow_id(each) for each in (*instances.values(), *cluster.list("Template"))]
+    left = Before(instances, uids(cluster), {id_: temporal.first_run(id_) for id_ in ids})
+    dev.upgrade()
+    return left
 
 
 @pytest.fixture
