@@ -44,8 +44,6 @@ def parse_arguments():
     add("--only", choices=DECK, help="deal just these faults: %(choices)s", **names)
     add("--without", choices=[*DECK, *WEIGHTS], help="leave out these faults or edits", **names)
     options = parser.parse_args()
-    if options.release:  # It knows neither waves nor dependencies.
-        options.without = [*options.without, "break_dependency"]
     if options.only:
         options.without = [*options.without, *DECK.keys() - options.only]
     if DECK.keys() <= set(options.without) or WEIGHTS.keys() <= set(options.without):

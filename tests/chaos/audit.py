@@ -3,14 +3,15 @@
 import math
 from collections import Counter, defaultdict
 
-from tests.chaos.model import CREATED_ONCE, EDITED, Confirmation
+from tests.chaos.model import EDITED, Confirmation
+from tests.chaos.values import ValueAudit
 
 
 class Audit:
     def __init__(self, world):
         self._world = world
         self._writes = defaultdict(list)
-        self._values = defaultdict(set)
+        self._values = ValueAudit(world)
         self._highest_revision = {}
         self._reported = {}
         self._children_going_at = {}
@@ -18,7 +19,7 @@ class Audit:
 
     def take_tally(self):
         taken, self._tally = self._tally, Counter()
-        return taken
+        return taken + self._values.take_tally()
 
     def findings(self, entries):
         """What is wrong, in words. The ledger must have caught up with the cluster."""
@@ -27,7 +28,7 @@ class Audit:
             self._writes[write.ref].append(write)
             if write.ref.kind == "TemplateInstance":
                 self._children_going_at.setdefault(write.uid, math.inf)
-            found += self._rotation(write, instances.get(write.owner))
+            found += self._values.judge(write, instances.get(write.owner))
             found += self._step_back(write)
         for write in entries.writes:
             instance = instances.get(write.owner)
@@ -42,23 +43,8 @@ class Audit:
         for deletion in entries.deletions:
             if deletion.uid not in self._world.deleted_by_hand:
                 found += self._wrongful(deletion, instances.get(deletion.owner))
+                found += self._unapproved(deletion, instances.get(deletion.owner))
         return found
-
-    def _rotation(self, write, instance):
-        """One value for a CreateOnly object, and else one for each edit that led to its Content."""
-        if write.generated is None or write.content.revision == EDITED:
-            return
-        if write.content == CREATED_ONCE:
-            key, allowed = write.uid, 1
-        elif instance and instance.uid == write.owner:
-            key = write.owner, write.ref, write.content
-            allowed = max(instance.occasions[write.content], 1)
-        else:
-            return
-        if write.generated not in self._values[key]:
-            self._values[key].add(write.generated)
-            if len(self._values[key]) > allowed:
-                yield f"{write.ref} got a new generated value at {write.moment}, for no new input"
 
     def _out_of_turn(self, write, instance):
         """A new revision waits for the instance's dependency, and its anchor for the child."""
@@ -115,6 +101,17 @@ class Audit:
                 f"was Ready at {report.moment} for revision {version.revision} and count {count},"
                 f" while its anchor held {held}"
             )
+
+    def _unapproved(self, deletion, instance):
+        """What may hold data goes only with its instance, or after an approval that listed it."""
+        if not (instance and deletion.ref.needs_consent) or instance.deleted_at < deletion.deleted:
+            return
+        self._tally["prunes that needed an approval"] += 1
+        if not any(
+            deletion.ref in each.refs and deletion.created < each.at < deletion.deleted
+            for each in instance.approvals
+        ):
+            yield f"{deletion.ref} was deleted at {deletion.deleted}, without consent"
 
     def _wrongful(self, deletion, instance):
         """An object may go only if it was unwanted at a moment that the operator may act on."""

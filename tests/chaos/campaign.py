@@ -36,7 +36,9 @@ class Campaign:
         self._chance = chance = random.Random(options.seed)
         self._rollout_chance = random.Random(f"rollouts {options.seed}")
         self.edits = Edits(rig.cluster, rig.world, rig.users, chance, rig.say, options.without)
-        self.faults = Faults(rig, random.Random(f"faults {options.seed}"), options.without)
+        self.faults = Faults(
+            rig, self.edits, random.Random(f"faults {options.seed}"), options.without
+        )
 
     def begin(self):
         cluster = self._rig.cluster
@@ -47,13 +49,12 @@ class Campaign:
         self._add_bystanders(Snapshot(cluster, self._world).objects)
         self._rig.fleet.wait_ready()
         self.edits.populate()
-        if not self._options.release:
-            account = {
-                "kind": "ServiceAccount",
-                "namespace": OPERATOR_NAMESPACE,
-                "name": OPERATOR_ACCOUNT,
-            }
-            self._rig.rollouts.begin(account)
+        account = {
+            "kind": "ServiceAccount",
+            "namespace": OPERATOR_NAMESPACE,
+            "name": OPERATOR_ACCOUNT,
+        }
+        self._rig.rollouts.begin(account)
         self._quiet_point()
 
     def play_round(self, faults):
@@ -146,7 +147,12 @@ class Campaign:
         world, tally, released = self._world, self._rig.tally, snapshot.released()
         world.instances = world.living
         for instance in world.instances:
-            instance.settled(snapshot.contents(instance), frozen=snapshot.is_frozen(instance))
+            instance.settled(
+                snapshot.contents(instance),
+                frozen=snapshot.is_frozen(instance),
+                has_saved_render=snapshot.has_saved_render(instance),
+            )
+            tally["held orphans checked"] += len(instance.held)
             tally[f"instances checked, {_state_of(instance)}"] += 1
         self._add_bystanders(released)
         self._rig.backups.take(snapshot)

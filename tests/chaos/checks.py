@@ -1,8 +1,9 @@
 """Compares the cluster with the model. Each check yields what is wrong, in words."""
 
 from tests.chaos.model import EDITED, Ref
-from tests.chaos.objects import content_of, owner_of, path_of
+from tests.chaos.objects import content_of, generated_in, owner_of, path_of
 from tests.support.cluster import ApiError, condition
+from tests.support.manifests import GROUP
 from tests.support.temporal_view import workflow_id
 
 
@@ -97,7 +98,8 @@ def _instance_differences(instance, snapshot, cluster):
         return
     live, owned = snapshot.instances[instance.uid], snapshot.owned_by(instance)
     contents, frozen = snapshot.contents(instance), snapshot.is_frozen(instance)
-    yield from _verdict_differences(instance, live, frozen)
+    held = _held(instance, contents, frozen)
+    yield from _verdict_differences(instance, live, frozen, held)
     if instance.standing is not None:
         yield from _content_differences(contents, instance.standing)
     elif instance.suspended:
@@ -106,13 +108,44 @@ def _instance_differences(instance, snapshot, cluster):
         yield from _half_applied_differences(instance, live, contents)
         yield from _unrepaired_drift(instance, contents)
     else:
-        yield from _content_differences(contents, _expected(instance, contents, frozen))
+        yield from _content_differences(contents, _expected(instance, contents, frozen, held))
         yield from _report_differences(instance, live, owned)
+        yield from _hold_differences(live, held, frozen)
+        if not frozen:
+            yield from _rotation_differences(instance, live, owned)
         if instance.template.mode == "strict" and not _is_locked(cluster, instance.anchor):
             yield "its anchor can be deleted"
 
 
-def _verdict_differences(instance, live, frozen):
+def _held(instance, contents, frozen):
+    """The orphans that wait for consent. The audit sees to it that none has gone without."""
+    if frozen:
+        return {ref: contents[ref] for ref in instance.held if ref in contents}
+    orphans = contents.keys() - instance.wanted.keys()
+    return {ref: contents[ref] for ref in orphans if ref.needs_consent}
+
+
+def _hold_differences(live, held, frozen):
+    listed = {ref: entry["held"] for ref, entry in _inventory(live).items() if "held" in entry}
+    yield from _expect("the held orphans", listed, dict.fromkeys(held, "Data"))
+    asked = live["status"].get("heldOrphans")
+    yield from _expect("asking for an approval", bool(asked), bool(held))
+    given = live["metadata"].get("annotations", {}).get(f"{GROUP}/approve-prune")
+    if asked and asked == given and not frozen:
+        yield "its approved orphans are still there"
+
+
+def _rotation_differences(instance, live, owned):
+    values, token = instance.values, owned.get(instance.token)
+    if values.request:
+        yield from _expect(
+            "observedRotation", live["status"].get("observedRotation"), values.request
+        )
+    if token and generated_in(token) in values.outdated:
+        yield f"{instance.token} still has the value from before a rotate"
+
+
+def _verdict_differences(instance, live, frozen, orphans):
     status, synced = live.get("status", {}), condition(live, "Synced").get("reason")
     yield from _expect("workflowID", status.get("workflowID"), workflow_id(live))
     used = status.get("resolvedTemplateRef", {}).get("generation")
@@ -125,16 +158,21 @@ def _verdict_differences(instance, live, frozen):
         yield from _expect("Synced", synced, "Suspended")
         return
     reason = "Reconciled" if frozen else instance.template.verdicts[1]
+    if orphans and reason == "Reconciled":
+        reason = "PruneHeld"
     verdict = "Ready" if reason == "Reconciled" else "Failed", reason
     yield from _expect("Ready", (status.get("phase"), condition(live).get("reason")), verdict)
     # Five edits by hand in half a minute do count as a fight.
     yield from _expect("Synced", synced, *(["Frozen"] if frozen else ["SyncActive", "DriftFight"]))
 
 
-def _expected(instance, contents, frozen):
+def _expected(instance, contents, frozen, held):
     if instance.frozen is not None:
         return {ref: content for ref, content in instance.frozen.items() if content}
-    return contents if frozen and contents in instance.possible_renders else instance.wanted
+    rendered = {ref: content for ref, content in contents.items() if ref not in held}
+    return held | (
+        rendered if frozen and rendered in instance.possible_renders else instance.wanted
+    )
 
 
 def _content_differences(contents, expected):
@@ -146,7 +184,7 @@ def _half_applied_differences(instance, live, contents):
     """The operator has stopped wherever it was, but nothing of a broken Template is applied."""
     renders, listed = instance.possible_renders, _inventory(live)
     for ref, content in contents.items():
-        revisions = {render[ref].revision for render in renders if ref in render}
+        revisions = {render[ref].revision for render in (*renders, instance.held) if ref in render}
         if not revisions or content.revision not in revisions | {EDITED}:
             yield f"{ref} holds {content}, which no sound Template rendered"
         if ref not in listed and not ref.is_leaf and not instance.inventory_wiped:

@@ -35,6 +35,9 @@ WEIGHTS = {
     "suspend_instance": 1,
     "delete_instance": 2,
     "wipe_inventory": 1,
+    "approve_prune": 4,
+    "rotate": 2,
+    "reconcile": 1,
     "change_source": 1,
     "label_namespace": 0.5,
     "expel_namespace": 0.3,
@@ -110,6 +113,11 @@ class Edits:
         template.version = template.last_good = self._next_version(template.last_good.keepsake)
         return self._write_template(template)
 
+    def drop_parts(self, template):
+        """Only the anchor, and what the instances' inputs add, is still rendered."""
+        template.version = template.last_good = Version(next(self._serial), ())
+        return self._write_template(template)
+
     def break_template(self):
         """The broken text lacks every part, so acting on it would delete them."""
         template = self._chance.choice(self._world.templates)
@@ -179,19 +187,47 @@ class Edits:
 
     def wipe_inventory(self):
         instance = self._pick_instance()
-        if instance.template.mode == "off" or self._has_untaken_objects(instance):
+        if instance.template.mode == "off":
             return None
         instance.inventory_wiped = True
         self._world.note(self._cluster.patch_status(instance.live, {"renderedResources": None}))
         return instance
 
-    def _has_untaken_objects(self, instance):
-        """After a restore, only the inventory tells that they are the instance's."""
-        return any(
-            self._cluster.list(kind, instance.namespace, f"{GROUP}/instance-uid={uid}")
-            for uid in instance.former_uids
-            for kind in ("ConfigMap", "Secret", "ServiceAccount")
-        )
+    def approve_prune(self):
+        """Of one instance that asks for it. Others go on waiting, often across a quiet point."""
+        living = {each.uid: each for each in self._world.living}
+        asking = [
+            live
+            for live in self._cluster.list("TemplateInstance")
+            if live["metadata"]["uid"] in living and live.get("status", {}).get("heldOrphans")
+        ]
+        # Drawn in any case, so that later choices don't depend on the operator's pace.
+        position = self._chance.random()
+        if not asking:
+            return None
+        live = asking[int(position * len(asking))]
+        instance = living[live["metadata"]["uid"]]
+        self._users.approve_prune(instance, live["status"])
+        return f"{instance}, {', '.join(map(str, sorted(instance.approvals[-1].refs)))}"
+
+    def rotate(self):
+        """The command refuses a suspended or frozen instance, and an object that it lacks."""
+        instance = self._pick_instance()
+        only = self._chance.choice([None, None, instance.token, instance.ref("Secret", "password")])
+        if instance.template.mode == "off" or instance.suspended:
+            return None
+        if refusal := self._users.rotate(instance, only):
+            self._say(f"rotate was refused for {instance}: {refusal}")
+            return None
+        return f"{instance}, {only or 'all objects'}"
+
+    def reconcile(self):
+        """It starts a pass, and changes no input."""
+        instance = self._pick_instance()
+        annotations = {"reconcile.stakater.com/timestamp": str(next(self._serial))}
+        patch = {"metadata": {"annotations": annotations}}
+        self._world.note(self._cluster.patch(instance.live, patch))
+        return instance
 
     def change_source(self):
         namespace, peer = self._chance.choice(NAMESPACES), self._chance.choice(_PEERS)

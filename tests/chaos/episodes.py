@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 
 from tests.chaos.edits import MANY
-from tests.chaos.model import Confirmation
+from tests.chaos.model import RESTORABLE, Confirmation
 from tests.chaos.role import VERBS
 from tests.support.cluster import inventory
 from tests.support.manifests import GROUP
@@ -19,7 +19,8 @@ _HALF_OPEN_PATIENCE = 100
 
 
 class Episodes:
-    def __init__(self, rig, chance):
+    def __init__(self, rig, edits, chance):
+        self._edits = edits
         self.findings = []
         self._rig = rig
         self._chance = chance
@@ -93,23 +94,36 @@ class Episodes:
 
     def restore_instance(self):
         """An instance is lost with its objects, and comes back from the last backup."""
-        rig, usable = self._rig, self._rig.backups.usable
-        if not (backup := self._pick(usable + 3 * [each for each in usable if each.model.frozen])):
-            return
-        lost = backup.original
+        usable = self._rig.backups.usable
+        if backup := self._pick(usable + 3 * [each for each in usable if each.model.frozen]):
+            yield from self._restore(backup, with_inventory=True)
+
+    def restore_without_inventory(self):
+        """Its Template has dropped objects meanwhile, so only their labels lead to them."""
+        usable = [each for each in self._rig.backups.usable if each.model.template.mode != "off"]
+        if backup := self._pick(usable):
+            yield from self._restore(backup, with_inventory=False)
+
+    def _restore(self, backup, *, with_inventory):
+        rig, lost = self._rig, backup.original
         rig.users.delete_instance(lost)
 
         def is_gone():
             labels = f"{GROUP}/instance-uid={lost.uid},{GROUP}/instance-name"
             return not rig.cluster.find(lost.live) and not any(
                 "annotations" in obj["metadata"]  # A lookalike has none.
-                for kind in ("ConfigMap", "Secret", "ServiceAccount")
+                for kind in RESTORABLE
                 for obj in rig.cluster.list(kind, lost.namespace, labels)
             )
 
         if (yield from _until(is_gone, 40)) and lost.template in rig.world.templates:
-            restored = rig.backups.restore(backup)
-            rig.tally[f"instances restored, {'frozen' if restored.frozen else 'in sync'}"] += 1
+            if not with_inventory:
+                rig.say(f"drop_parts: {self._edits.drop_parts(lost.template)}")
+            restored = rig.backups.restore(backup, with_inventory=with_inventory)
+            state = "frozen" if restored.frozen else "in sync"
+            rig.tally[
+                f"instances restored, {state if with_inventory else 'without inventory'}"
+            ] += 1
             rig.say(f"restored {restored} as {restored.uid}, at {rig.world.moment}")
 
     def chart_outage(self):

@@ -4,8 +4,10 @@ import itertools
 import time
 from collections import Counter
 
+from template_operator.stack.local import OPERATOR_NAMESPACE
 from tests.chaos.episodes import Episodes
 from tests.chaos.objects import moment_of
+from tests.support.manifests import GROUP
 from tests.support.temporal_view import workflow_id
 
 # Dealt like cards. The first hand has one of each, so that even a short campaign meets them all.
@@ -21,7 +23,9 @@ DECK = {
     "lose_permission": 5,
     "refuse_delete": 2,
     "half_open_watches": 1,
-    "restore_instance": 4,
+    "restore_instance": 3,
+    "restore_without_inventory": 3,
+    "lose_saved_render": 5,
     "chart_outage": 2,
 }
 _LONG = {"pause_worker", "refuse_delete", "half_open_watches"}
@@ -35,9 +39,9 @@ _LOOK_EVERY = 0.25
 
 
 class Faults:
-    def __init__(self, rig, chance, without=()):
+    def __init__(self, rig, edits, chance, without=()):
         self.struck = Counter()
-        self.episodes = Episodes(rig, chance)
+        self.episodes = Episodes(rig, edits, chance)
         self._rig = rig
         self._chance = chance
         self._cards = {name: cards for name, cards in DECK.items() if name not in without}
@@ -127,6 +131,17 @@ class Faults:
         skipped = self._chance.randrange(4)
         candidates = subjects[::-1][skipped:]
         return any(self._rig.temporal.terminate(workflow_id(each.live)) for each in candidates)
+
+    def _lose_saved_render(self):
+        cluster, instance = self._rig.cluster, self._chance.choice(self._rig.world.living)
+        saved = cluster.list("Secret", OPERATOR_NAMESPACE, f"{GROUP}/saved-render={instance.uid}")
+        for secret in saved:
+            cluster.delete(secret, missing_ok=True)
+        if saved:
+            instance.was_applied = False
+            instance.values.lose_record()
+            self._rig.say(f"{instance} has lost its saved render, at {self._rig.world.moment}")
+        return bool(saved)
 
     def _restart_api_server(self):
         self._rig.stack.restart_api_server()

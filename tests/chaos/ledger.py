@@ -10,7 +10,7 @@ from typing import NamedTuple
 import urllib3
 
 from tests.chaos.model import NAMESPACES, Content, Ref
-from tests.chaos.objects import LISTS, content_of, moment_of, owner_of, ref_of
+from tests.chaos.objects import LISTS, content_of, generated_in, moment_of, owner_of, ref_of
 from tests.support.cluster import condition
 
 
@@ -159,7 +159,7 @@ class Ledger:
             return
         known = self._alive[kind].setdefault(uid, _Known(earliest))
         known.moment, known.owner = moment, owner_of(obj)
-        value = content_of(obj), obj["metadata"].get("annotations", {}).get("generated")
+        value = content_of(obj), generated_in(obj)
         if known.last is None or value != (known.last.content, known.last.generated):
             known.last = Write(ref, uid, known.owner, *value, moment, earliest == moment)
             self._entries.writes.append(known.last)

@@ -15,6 +15,13 @@ _PREAMBLE = """\
 """
 _GENERATED = "generated: {{ randAlphaNum 12 | quote }}"
 _CREATE_ONLY = f"revision: once, inputs: once, {_GENERATED}, {GROUP}/apply-policy: CreateOnly"
+_DISPOSABLE = f"{GROUP}/deletion-policy: Delete"
+_CLAIM = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }"
+# No claim is ever bound here.
+_CLAIMS_ARE_HEALTHY = {"match": {"kind": "PersistentVolumeClaim"}, "health": {"current": "true"}}
+_CHART_VALUES = """\
+{{ $instance := pick .instance "name" "namespace" "labels" }}
+{{ dict "instance" $instance "parameters" .parameters | toYaml }}"""
 _EVENT = "type: Normal\nreason: Noted\naction: Note\nreportingInstance: campaign\n"
 _EVENT += 'eventTime: "2026-01-01T00:00:00.000000Z"\n'
 _SUBJECT = "{kind: ConfigMap, name: subject, namespace: {{ $c.instance.namespace | quote }} }"
@@ -72,8 +79,7 @@ class Charts:
             files = {"templates/all.yaml": "{{ $c := .Values }}" + _text(version)}
             self._repository.add(package_chart(self._folder, "app", files, number))
             self._published.add(number)
-        values = '{{ dict "instance" .instance "parameters" .parameters | toYaml }}'
-        return {"chart": self._repository.chart("app", number), "valuesTemplate": values}
+        return {"chart": self._repository.chart("app", number), "valuesTemplate": _CHART_VALUES}
 
 
 def template_manifest(template, charts):
@@ -88,6 +94,7 @@ def template_manifest(template, charts):
         parameters=_PARAMETERS,
         targetNamespaces={"selector": {"matchLabels": {SERVED: "yes"}}},
         outputs=[_OUTPUT],
+        objectRules=[_CLAIMS_ARE_HEALTHY],
         **engine,
     )
 
@@ -136,7 +143,8 @@ def _text(version):
         _document("ConfigMap", "item-{{ $index }}", marks),
     )
     text += _within(
-        "range $peer := $c.parameters.peers", _document("Secret", "peer-{{ $peer }}", _CREATE_ONLY)
+        "range $peer := $c.parameters.peers",
+        _document("Secret", "peer-{{ $peer }}", f"{_CREATE_ONLY}, {_DISPOSABLE}"),
     )
     text += _within('if eq $tier "premium"', _document("ServiceAccount", "premium", marks))
     if version.keepsake:
@@ -169,6 +177,9 @@ def _parts(version, marks):
         "settings": _document("ConfigMap", "settings", _in_wave(marks, -1, version)),
         "token": _document("Secret", "token", f"{marks}, {_GENERATED}", "stringData: {key: ours}"),
         "password": _document("Secret", "password", _CREATE_ONLY),
+        "claim": _document("PersistentVolumeClaim", "claim", marks, _CLAIM),
+        "scratch": _document("PersistentVolumeClaim", "scratch", f"{marks}, {_DISPOSABLE}", _CLAIM),
+        "notice": _document("Secret", "notice", marks, "stringData: {key: ours}"),
         "runner": _document("ServiceAccount", "runner", marks),
         "note": _document("Event", "note", marks, f'  labels: {{{NOTE}: "yes"}}\n{note}', note_api),
         "sub": _document("TemplateInstance", "sub", marks, child, API_VERSION),

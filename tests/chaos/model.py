@@ -6,7 +6,6 @@ quiet point. Moments are resourceVersions, which one etcd puts in one order.
 
 import itertools
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +19,9 @@ PARTS = {
     "settings": ("ConfigMap", 0.65),
     "token": ("Secret", 0.8),  # It holds a generated value.
     "password": ("Secret", 0.8),  # Generated too, and CreateOnly.
+    "claim": ("PersistentVolumeClaim", 0.6),
+    "scratch": ("PersistentVolumeClaim", 0.4),  # It has the deletion policy Delete.
+    "notice": ("Secret", 0.4),  # Nothing in it is generated, so it holds no data.
     "runner": ("ServiceAccount", 0.65),
     "note": ("Event", 0.3),  # It moves between the two API groups that serve Events.
     "sub": ("TemplateInstance", 0.3),  # A child, which renders a leaf.
@@ -33,6 +35,7 @@ FLAWS = {
 }
 CHART_FLAWS = FLAWS | dict.fromkeys(("syntax", "unpublished"), ("Error", "TemplateExecutionFailed"))
 EDITED = "by-hand"
+RESTORABLE = ("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim")
 
 
 class Ref(NamedTuple):
@@ -47,6 +50,11 @@ class Ref(NamedTuple):
     def is_keepsake(self):
         """Rendered with the deletion policy Orphan, so the operator may never delete it."""
         return "-keepsake-" in self.name
+
+    @property
+    def needs_consent(self):
+        """It may hold data, and lacks the deletion policy Delete."""
+        return self.name == WIDGETS or self.name.endswith(("-token", "-password", "-claim"))
 
     @property
     def is_leaf(self):
@@ -73,7 +81,7 @@ class Inputs(NamedTuple):
     tier: str
     """A label of the instance: `premium` adds an object."""
     peers: tuple[str, ...]
-    """Read from the namespace's Services: each adds a CreateOnly Secret."""
+    """Read from the namespace's Services: each adds a CreateOnly Secret that may be deleted."""
 
     def __str__(self):
         return f"{self.count}/{self.tier}/{','.join(self.peers)}"
@@ -97,6 +105,34 @@ class Confirmation(NamedTuple):
     since: int
     at: int
     only: Ref | None = None
+
+
+class Approval(NamedTuple):
+    """An `approve-prune`, with the orphans that the instance listed when it was given."""
+
+    at: int
+    refs: frozenset
+
+
+@dataclass
+class Values:
+    """What may become of an instance's generated values, since it was last seen in sync."""
+
+    renewals: list = field(default_factory=list)
+    """The moments from which the token may get a new value, once for each."""
+    remembered: frozenset = frozenset()
+    """The objects that must come back with their value if someone deletes them."""
+    record_lost: bool = False
+    """The saved render may be missing, so the live objects are all that the operator has."""
+    request: str | None = None
+    """The annotation of the last `rotate`."""
+    outdated: frozenset = frozenset()
+    """The token's values that a `rotate` has to replace."""
+    chart_inputs: tuple | None = None
+
+    def lose_record(self):
+        """New values that were saved but not yet applied are lost with it."""
+        self.record_lost, self.remembered, self.outdated = True, frozenset(), frozenset()
 
 
 @dataclass(eq=False)
@@ -134,7 +170,7 @@ class Instance:
     generations: dict = field(default_factory=dict)
     """The moment and the count of each."""
 
-    deleted: bool = False
+    deleted_at: float = math.inf
     suspended: bool = False
     reserved: bool = False
     """A slow fault is aimed at it, so random edits of instances leave it alone."""
@@ -155,8 +191,10 @@ class Instance:
     timeline: list = field(default_factory=list)
     """From which moment on which objects were wanted."""
     confirmations: list = field(default_factory=list)
-    occasions: Counter = field(default_factory=Counter)
-    """How often an edit has led to each Content. Each may generate values anew."""
+    approvals: list = field(default_factory=list)
+    held: dict = field(default_factory=dict)
+    """The Content of each orphan that waited for consent when it was last seen in sync."""
+    values: Values = field(default_factory=Values)
 
     def __str__(self):
         return f"instance {self.namespace}/{self.name} ({self.template.name}, {self.template.mode})"
@@ -168,6 +206,14 @@ class Instance:
     @property
     def uids(self):
         return self.former_uids | {self.uid}
+
+    @property
+    def deleted(self):
+        return self.deleted_at != math.inf
+
+    @property
+    def token(self):
+        return self.ref("Secret", "token")
 
     @property
     def anchor(self):
@@ -213,16 +259,29 @@ class Instance:
         least = self.inputs._replace(peers=()) if self.may_use_default else self.inputs
         self.versions |= {version}
         self.seen |= {self.inputs, least}
-        self.timeline.append((moment, set(self.render(version, least))))
-        if not self.template.version.flaw:
-            revision = str(version.revision)
-            self.occasions.update({Content(revision, str(each)) for each in (self.inputs, least)})
+        self.timeline.append((moment, wanted := set(self.render(version, least))))
+        values = self.values
+        values.remembered &= wanted
+        if self.token not in wanted:
+            values.outdated = frozenset()
+        if self.template.is_chart and values.chart_inputs != (version, self.inputs, least):
+            values.chart_inputs = version, self.inputs, least
+            values.renewals.append(moment)
+
+    def rotated(self, moment, request, *, renews_token, token_value):
+        """A CreateOnly object keeps its value for as long as it exists, but no longer."""
+        values = self.values
+        values.request = request
+        values.remembered &= {self.token}
+        if renews_token:
+            values.renewals.append(moment)
+            values.outdated |= {token_value} if token_value and self.token in self.wanted else set()
 
     def delete(self, moment):
-        self.deleted = True
+        self.deleted_at = moment
         self.timeline.append((moment, set()))
 
-    def settled(self, objects, *, frozen):
+    def settled(self, objects, *, frozen, has_saved_render):
         """Called at a quiet point, with the Contents found right there."""
         if frozen and self.frozen is None:
             self.frozen, self.was_applied = dict(objects), False
@@ -234,8 +293,16 @@ class Instance:
             self.standing = dict(objects)
         elif not self.template.version.flaw:
             self.versions, self.seen = frozenset([self.template.version]), frozenset([self.inputs])
-            self.inventory_wiped, self.was_applied = False, True
-            self.has_read_source = bool(self.inputs.peers)
+            self.inventory_wiped, self.has_read_source = False, bool(self.inputs.peers)
+            self.held = {ref: objects[ref] for ref in objects.keys() - self.wanted.keys()}
+            values = self.values
+            # A lost render is saved again by the next pass, and there may not have been one.
+            values.record_lost &= not has_saved_render
+            self.was_applied = not values.record_lost
+            values.remembered = frozenset(() if values.record_lost else self.wanted)
+            values.outdated = frozenset()
+            if self.token in self.wanted:
+                values.renewals = []
 
     def wanted_throughout(self, ref, start, end):
         ends = [moment for moment, _ in self.timeline[1:]] + [math.inf]
@@ -264,6 +331,8 @@ class World:
     """The resourceVersion of each object that is not the operator's, by Ref."""
     deleted_by_hand: set = field(default_factory=set)
     """UIDs."""
+    restored: set = field(default_factory=set)
+    """The UIDs of the objects that were made from a backup."""
     moment: int = 0
     """That of our last write."""
 

@@ -11,6 +11,7 @@ LISTS = {
     "ConfigMap": ("/api/v1/configmaps", ""),
     "Secret": ("/api/v1/secrets", ""),
     "ServiceAccount": ("/api/v1/serviceaccounts", ""),
+    "PersistentVolumeClaim": ("/api/v1/persistentvolumeclaims", ""),
     "Event": ("/api/v1/events", NOTE),
     "TemplateInstance": (f"/apis/{API_VERSION}/templateinstances", ""),
     "Widget": (f"/apis/{WIDGETS.partition('.')[2]}/v1/widgets", ""),
@@ -45,6 +46,10 @@ def content_of(obj):
     return Content(
         EDITED if overwritten else annotations.get("revision"), annotations.get("inputs")
     )
+
+
+def generated_in(obj):
+    return obj["metadata"].get("annotations", {}).get("generated")
 
 
 def moment_of(obj):

@@ -34,7 +34,9 @@ class Rig:
         self.ledger = Ledger(stack)
         self.rollouts = Rollouts(stack, self.cluster, self.tally)
         self.fleet = Fleet(stack, env)
-        self.users = Users(self.cluster, self.world, Charts(self.repository, folder / "charts"))
+        self.users = Users(
+            stack, self.cluster, self.world, Charts(self.repository, folder / "charts")
+        )
         self.role = Role(self.cluster, self.users)
         self.backups = Backups(self.cluster, self.world, self.users, self.fleet)
         self._cleanup = ExitStack()

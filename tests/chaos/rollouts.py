@@ -13,7 +13,7 @@ from tests.chaos.ledger import Ledger
 from tests.chaos.objects import moment_of
 from tests.cluster.support import RBAC
 from tests.support.cluster import ApiError
-from tests.support.manifests import GROUP, config_map, instance, manifest, secret, template
+from tests.support.manifests import GROUP, config_map, instance, manifest, secret, stream, template
 
 STAGED = "staged"
 STAGES = (("canary",), ("early-1", "early-2"), ("rest-1", "rest-2"))
@@ -23,6 +23,7 @@ _NAMES = [name for stage in STAGES for name in stage]
 _ENDED = ("Complete", "RolledBack", "Rejected")
 # How a version may go wrong, and the most instances that it may then reach.
 _FLAWS = {None: len(_NAMES), "everywhere": 1, "past-the-canary": 1 + AT_ONCE, "refused": 0}
+_PASSWORD = "p{% for _ in range(16) %}{{ range(10) | random }}{% endfor %}"
 _HEALTH = {
     "match": {"kind": "ConfigMap"},
     "health": {
@@ -78,6 +79,7 @@ class Rollouts:
         self._numbers = itertools.count(1)
         self._versions = {}
         self._stable = self._newest = self._ended = None
+        self._passwords = {}
         self._findings = []
 
     def __enter__(self):
@@ -154,6 +156,9 @@ class Rollouts:
                 if version.number > 1 and write.watched:
                     self._tally["turns judged"] += 1
                     self._findings += judge_write(version, name, write.moment)
+        for write in (each for each in entries.writes if each.generated):
+            if self._passwords.setdefault(write.ref, write.generated) != write.generated:
+                self._findings.append(f"{write.ref} got a new generated value at {write.moment}")
         for deletion in entries.deletions if self.live else ():
             if deletion.ref.kind == "Secret":
                 self._findings.append(f"{deletion.ref} was deleted at {deletion.deleted}")
@@ -166,19 +171,25 @@ class Rollouts:
             self._cluster.delete(each)
 
     def _publish(self, flaw):
-        """A flawed version drops the Secret with the data, and brings one of its own."""
+        """A flawed version drops the Secret with the data, and brings one of its own.
+
+        The Template is in Jinja2, and each Secret has a generated value that must never change.
+        """
         version = self._newest = Version(next(self._numbers), flaw)
         self._versions[version.number] = version
         state = {
             "everywhere": "broken",
-            "past-the-canary": '{{ if ne .instance.name "canary" }}broken{{ end }}',
+            "past-the-canary": '{% if instance.name != "canary" %}broken{% endif %}',
         }.get(flaw, "fine")
         is_broken = state != "fine"
         marks = {"revision": str(version.number), "inputs": state}
         documents = [
-            config_map("{{ .instance.name }}-main", annotations=marks),
-            secret("{{ .instance.name }}-" + ("made" if is_broken else "data")),
-            '{{ if eq .instance.name "rest-2" }}{{ fail "refused" }}{{ end }}'
+            config_map("{{ instance.name }}-main", annotations=marks),
+            secret(
+                "{{ instance.name }}-" + ("made" if is_broken else "data"),
+                annotations={"generated": _PASSWORD},
+            ),
+            '{% if instance.name == "rest-2" %}{{ fail("refused") }}{% endif %}'
             * (flaw == "refused"),
         ]
         stages = [
@@ -187,7 +198,9 @@ class Rollouts:
         ]
         rollout = {"stages": stages, "maxConcurrent": AT_ONCE, "progressDeadline": "2m"}
         return self._cluster.apply(
-            template("fleet", STAGED, *documents, objectRules=[_HEALTH], rollout=rollout)
+            template(
+                "fleet", STAGED, jinja2=stream(*documents), objectRules=[_HEALTH], rollout=rollout
+            )
         )
 
     def _status(self):

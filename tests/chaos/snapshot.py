@@ -54,6 +54,10 @@ class Snapshot:
     def released(self):
         return {ref: obj for ref, obj in self.claimed.items() if _is_released(ref, obj)}
 
+    def has_saved_render(self, instance):
+        labels = (each["metadata"].get("labels", {}) for each in self.records)
+        return any(each.get(f"{GROUP}/saved-render") == instance.uid for each in labels)
+
     def is_frozen(self, instance):
         status = self.instances[instance.uid].get("status", {})
         return instance.template.mode == "off" and "firstAppliedAt" in status

@@ -1,11 +1,23 @@
 """Proof that the campaign's audit can tell right from wrong."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.chaos import rollouts
 from tests.chaos.audit import Audit
 from tests.chaos.ledger import Deletion, Entries, Report, Write
-from tests.chaos.model import CREATED_ONCE, Content, Inputs, Instance, Ref, Template, Version, World
+from tests.chaos.model import (
+    CREATED_ONCE,
+    Approval,
+    Content,
+    Inputs,
+    Instance,
+    Ref,
+    Template,
+    Version,
+    World,
+)
 
 INPUTS = Inputs(0, "plain", ())
 
@@ -27,9 +39,9 @@ def judge():
     return lambda **entries: " ".join(audit.findings(Entries(**entries)))
 
 
-def write(name, revision, moment, generated=None, uid="uid", watched=True):
+def write(name, revision, moment, generated=None, uid="uid", watched=True, kind="ConfigMap"):
     content = Content(str(revision), str(INPUTS)) if revision else CREATED_ONCE
-    return Write(Ref("ConfigMap", "team", name), uid, "owner", content, generated, moment, watched)
+    return Write(Ref(kind, "team", name), uid, "owner", content, generated, moment, watched)
 
 
 def deletion(name, created, deleted, earliest=None):
@@ -70,15 +82,92 @@ def test_no_deletion_may_follow_a_ready_that_has_the_object_back(
     assert ("wanted it back since 30" in found) == bool(found) == is_wrong
 
 
-def test_a_generated_value_changes_only_with_an_input(judge):
-    assert not judge(writes=[write("app-token", 10, 11, "a"), write("app-token", 20, 21, "b")])
-    assert not judge(writes=[write("app-token", 20, 22, "b", uid="made again")])
-    assert "new generated value at 23" in judge(writes=[write("app-token", 20, 23, "c")])
+@pytest.fixture
+def scene():
+    """An instance that is in sync at 10, on a Template with all that may hold data."""
+    version = Version(10, ("token", "password", "claim", "scratch"))
+    template = Template("template", "revert", version, version)
+    instance = Instance("team", "app", 1, template, INPUTS, live={"metadata": {"uid": "owner"}})
+    instance.inputs_changed(10)
+    instance.settled(instance.wanted, frozen=False, has_saved_render=True)
+    world = World(instances=[instance])
+    audit = Audit(world)
+
+    def publish(moment, *parts):
+        template.version = template.last_good = Version(moment, parts)
+        instance.inputs_changed(moment)
+
+    def judge(*writes, deletions=()):
+        return " ".join(audit.findings(Entries(list(writes), list(deletions))))
+
+    return SimpleNamespace(world=world, instance=instance, publish=publish, judge=judge)
+
+
+def test_what_may_hold_data_goes_only_with_consent(scene):
+    def judge(name, created, deleted):
+        ref = Ref("PersistentVolumeClaim", "team", name)
+        return scene.judge(deletions=[Deletion(ref, "uid", "owner", created, deleted, deleted)])
+
+    scene.publish(20)
+    claim = scene.instance.ref("PersistentVolumeClaim", "claim")
+    scene.instance.approvals += [Approval(22, {scene.instance.token}), Approval(30, {claim})]
+    scene.instance.delete(50)
+
+    assert not judge("app-scratch", 11, 21)
+    assert "without consent" in judge("app-claim", 11, 25)
+    assert not judge("app-claim", 11, 31)
+    assert "without consent" in judge("app-claim", 35, 45)
+    assert not judge("app-claim", 35, 51)
+
+
+def token(revision, moment, generated, uid="uid"):
+    return write("app-token", revision, moment, generated, uid, kind="Secret")
+
+
+def test_a_templates_value_changes_once_for_each_rotation_and_for_nothing_else(scene):
+    scene.publish(20, "token")
+    assert not scene.judge(token(10, 11, "a"), token(20, 21, "a"))
+    scene.instance.rotated(30, "request", renews_token=True, token_value="a")
+
+    assert "nobody asked for" in scene.judge(token(20, 25, "b"))
+    assert not scene.judge(token(20, 31, "c"))
+    assert "nobody asked for" in scene.judge(token(20, 32, "d"))
+
+
+def test_a_charts_value_changes_exactly_with_its_version_or_values(scene):
+    scene.instance.template.is_chart = True
+    scene.publish(20, "token")
+    assert not scene.judge(token(10, 11, "a"), token(20, 21, "b"))
+    assert "nobody asked for" in scene.judge(token(20, 22, "c"))
+    scene.publish(30, "token")
+    assert "kept its generated value" in scene.judge(token(30, 31, "c"))
+
+
+def test_an_object_that_someone_deletes_returns_with_its_value_unless_that_is_lost(scene):
+    scene.world.deleted_by_hand |= {"first", "second", "third"}
+    assert not scene.judge(token(10, 11, "a", "first"), token(10, 12, "a", "second"))
+    assert "nobody asked for" in scene.judge(token(10, 13, "b", "third"))
+
+    scene.instance.values.lose_record()
+
+    assert not scene.judge(token(10, 14, "c", "fourth"))
+    assert "nobody asked for" in scene.judge(token(10, 15, "d", "fourth"))
+
+
+def test_a_restored_object_keeps_the_value_of_its_backup(scene):
+    scene.world.restored.add("restored")
+    assert not scene.judge(token(10, 11, "newer"), token(10, 12, "older", "restored"))
+    assert "nobody asked for" in scene.judge(token(10, 13, "newer", "restored"))
 
 
 def test_a_create_only_value_lasts_as_long_as_its_object(judge):
     assert not judge(writes=[write("app-password", None, 11, uid, uid) for uid in "ab"])
-    assert "new generated value at 21" in judge(writes=[write("app-password", None, 21, "c", "b")])
+    assert "new generated value" in judge(writes=[write("app-password", None, 21, "c", "b")])
+
+
+def test_no_value_moves_to_another_object(judge):
+    writes = [write("app-password", None, 11, "a"), write("app-token", 10, 12, "a", "other")]
+    assert "the generated value of" in judge(writes=writes)
 
 
 def test_no_object_goes_back_to_an_older_revision(judge):

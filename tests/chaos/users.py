@@ -1,12 +1,18 @@
 """The writes that users make, each on the cluster and in the model. Nothing here is random."""
 
+import os
+import subprocess
+
+from template_operator.stack.operator import PROGRAM
 from tests.chaos.manifests import SERVED, instance_manifest, template_manifest
-from tests.chaos.objects import moment_of, path_of
-from tests.support.manifests import manifest
+from tests.chaos.model import Approval, Ref
+from tests.chaos.objects import generated_in, moment_of, path_of
+from tests.support.manifests import GROUP, manifest
 
 
 class Users:
-    def __init__(self, cluster, world, charts):
+    def __init__(self, stack, cluster, world, charts):
+        self._env = os.environ | stack.env
         self._cluster = cluster
         self._world = world
         self._charts = charts
@@ -41,6 +47,31 @@ class Users:
     def delete_instance(self, instance):
         instance.delete(self._world.moment)
         self._cluster.delete(instance.live)
+
+    def approve_prune(self, instance, status):
+        """Lets the orphans go that this status lists."""
+        held = [each for each in status.get("renderedResources", []) if each.get("held")]
+        refs = (Ref(each["kind"], each.get("namespace", ""), each["name"]) for each in held)
+        patch = {"metadata": {"annotations": {f"{GROUP}/approve-prune": status["heldOrphans"]}}}
+        moment = moment_of(self._world.note(self._cluster.patch(instance.live, patch)))
+        instance.approvals.append(Approval(moment, frozenset(refs)))
+
+    def rotate(self, instance, only=None):
+        """Runs the command, for all objects or for one Ref. Returns its error, if it refuses."""
+        token, moment = instance.token, self._world.moment
+        before = self._cluster.find(token.kind, token.name, token.namespace)
+        command = [*PROGRAM, "rotate", instance.name, "-n", instance.namespace]
+        command += ["--object", f"{only.kind}/{only.name}"] if only else []
+        result = subprocess.run(command, env=self._env, capture_output=True, text=True)
+        if result.returncode != 0:
+            return result.stderr.strip()
+        live = self._world.note(self._cluster.get(instance.live))
+        instance.rotated(
+            *(moment, live["metadata"]["annotations"][f"{GROUP}/rotate"]),
+            renews_token=only in (None, token),
+            token_value=before and generated_in(before),
+        )
+        return None
 
     def set_peer(self, namespace, name, present):
         peers = set(self._world.peers[namespace])
