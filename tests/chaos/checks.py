@@ -128,7 +128,7 @@ def _held(instance, contents, frozen):
 def _hold_differences(live, held, frozen):
     listed = {ref: entry["held"] for ref, entry in _inventory(live).items() if "held" in entry}
     yield from _expect("the held orphans", listed, dict.fromkeys(held, "Data"))
-    asked = live["status"].get("heldOrphans")
+    asked = live.get("status", {}).get("heldOrphans")
     yield from _expect("asking for an approval", bool(asked), bool(held))
     given = live["metadata"].get("annotations", {}).get(f"{GROUP}/approve-prune")
     if asked and asked == given and not frozen:
@@ -139,7 +139,7 @@ def _rotation_differences(instance, live, owned):
     values, token = instance.values, owned.get(instance.token)
     if values.request:
         yield from _expect(
-            "observedRotation", live["status"].get("observedRotation"), values.request
+            "observedRotation", live.get("status", {}).get("observedRotation"), values.request
         )
     if token and generated_in(token) in values.outdated:
         yield f"{instance.token} still has the value from before a rotate"

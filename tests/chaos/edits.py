@@ -211,10 +211,10 @@ class Edits:
         return f"{instance}, {', '.join(map(str, sorted(instance.approvals[-1].refs)))}"
 
     def rotate(self):
-        """The command refuses a suspended or frozen instance, and an object that it lacks."""
+        """A rotation of only the anchor, which has no generated value, must change nothing."""
         instance = self._pick_instance()
-        only = self._chance.choice([None, None, instance.token, instance.ref("Secret", "password")])
-        if instance.template.mode == "off" or instance.suspended:
+        only = self._chance.choice([None, None, instance.token, instance.anchor])
+        if instance.template.mode == "off":
             return None
         if refusal := self._users.rotate(instance, only):
             self._say(f"rotate was refused for {instance}: {refusal}")

@@ -124,6 +124,8 @@ class Values:
     """The objects that must come back with their value if someone deletes them."""
     record_lost: bool = False
     """The saved render may be missing, so the live objects are all that the operator has."""
+    was_dropped: bool = False
+    """The token may have been held. Then it keeps its value on its return, even in a chart."""
     request: str | None = None
     """The annotation of the last `rotate`."""
     outdated: frozenset = frozenset()
@@ -263,7 +265,7 @@ class Instance:
         values = self.values
         values.remembered &= wanted
         if self.token not in wanted:
-            values.outdated = frozenset()
+            values.outdated, values.was_dropped = frozenset(), True
         if self.template.is_chart and values.chart_inputs != (version, self.inputs, least):
             values.chart_inputs = version, self.inputs, least
             values.renewals.append(moment)
@@ -302,7 +304,7 @@ class Instance:
             values.remembered = frozenset(() if values.record_lost else self.wanted)
             values.outdated = frozenset()
             if self.token in self.wanted:
-                values.renewals = []
+                values.renewals, values.was_dropped = [], False
 
     def wanted_throughout(self, ref, start, end):
         ends = [moment for moment, _ in self.timeline[1:]] + [math.inf]

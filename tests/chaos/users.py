@@ -9,6 +9,8 @@ from tests.chaos.model import Approval, Ref
 from tests.chaos.objects import generated_in, moment_of, path_of
 from tests.support.manifests import GROUP, manifest
 
+_REFUSALS = ("has no object", "is frozen", "is suspended")
+
 
 class Users:
     def __init__(self, stack, cluster, world, charts):
@@ -57,13 +59,17 @@ class Users:
         instance.approvals.append(Approval(moment, frozenset(refs)))
 
     def rotate(self, instance, only=None):
-        """Runs the command, for all objects or for one Ref. Returns its error, if it refuses."""
+        """Runs the command, for all objects or for one Ref. Returns its error, if it refuses.
+
+        It goes by the status, which may not list the object yet, or still say that it is frozen.
+        """
         token, moment = instance.token, self._world.moment
         before = self._cluster.find(token.kind, token.name, token.namespace)
         command = [*PROGRAM, "rotate", instance.name, "-n", instance.namespace]
         command += ["--object", f"{only.kind}/{only.name}"] if only else []
         result = subprocess.run(command, env=self._env, capture_output=True, text=True)
         if result.returncode != 0:
+            assert any(each in result.stderr for each in _REFUSALS), result.stderr
             return result.stderr.strip()
         live = self._world.note(self._cluster.get(instance.live))
         instance.rotated(

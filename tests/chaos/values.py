@@ -32,7 +32,7 @@ class ValueAudit:
             write.uid != last.uid and self._may_start_afresh(last, write, instance)
         ):
             return
-        is_kept = write.generated == last.generated
+        is_kept, values = write.generated == last.generated, instance.values
         if write.content == CREATED_ONCE:
             if not is_kept:
                 yield f"{said} got a new generated value, though it is CreateOnly"
@@ -42,7 +42,7 @@ class ValueAudit:
                 yield f"{said} got a new generated value, which nobody asked for"
         elif not instance.template.is_chart:
             self._tally["generated values kept through a change"] += 1
-        elif write.content != last.content and not instance.values.record_lost:
+        elif write.content != last.content and not (values.record_lost or values.was_dropped):
             yield f"{said} kept its generated value, though its chart or values changed"
 
     def _may_start_afresh(self, last, write, instance):
