@@ -22,7 +22,7 @@ def differences(world, snapshot, cluster, running_workflows):
     for child in snapshot.children.values():
         yield from _child_differences(child, snapshot)
     for instance in world.living:
-        found = _instance_differences(instance, snapshot, cluster)
+        found = _instance_differences(instance, snapshot, cluster, world.restored)
         yield from (f"{instance}: {difference}" for difference in found)
 
 
@@ -92,13 +92,13 @@ def _child_differences(child, snapshot):
     )
 
 
-def _instance_differences(instance, snapshot, cluster):
+def _instance_differences(instance, snapshot, cluster, restored):
     if instance.uid not in snapshot.instances:
         yield "it is gone"
         return
     live, owned = snapshot.instances[instance.uid], snapshot.owned_by(instance)
     contents, frozen = snapshot.contents(instance), snapshot.is_frozen(instance)
-    held = _held(instance, contents, frozen)
+    held = _held(instance, owned, frozen, restored)
     yield from _verdict_differences(instance, live, frozen, held)
     if instance.standing is not None:
         yield from _content_differences(contents, instance.standing)
@@ -117,12 +117,18 @@ def _instance_differences(instance, snapshot, cluster):
             yield "its anchor can be deleted"
 
 
-def _held(instance, contents, frozen):
+def _held(instance, owned, frozen, restored):
     """The orphans that wait for consent. The audit sees to it that none has gone without."""
     if frozen:
-        return {ref: contents[ref] for ref in instance.held if ref in contents}
-    orphans = contents.keys() - instance.wanted.keys()
-    return {ref: contents[ref] for ref in orphans if ref.needs_consent}
+        return {ref: content_of(owned[ref]) for ref in instance.held if ref in owned}
+    return {
+        ref: content_of(obj)
+        for ref, obj in owned.items()
+        if ref not in instance.wanted
+        # The key of a restored Secret is one that someone else wrote, until it is applied again.
+        if ref.needs_consent
+        or (ref.name.endswith("-notice") and obj["metadata"]["uid"] in restored)
+    }
 
 
 def _hold_differences(live, held, frozen):
