@@ -1,6 +1,5 @@
 """Gets rid of an instance's objects: deletes or releases each, or says what is in the way."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from functools import partial
 
 from activities.runtime.concurrency import each
 from activities.runtime.contracts import PendingDelete
-from activities.runtime.failure import is_outage, masked, masker_for
+from activities.runtime.failure import is_outage
 from activities.status.audit import Audit
 from activities.status.events import announce
 from activities.status.inventory import FAILED, REMOVE_THE_OBSTACLE, by_identity
@@ -32,18 +31,14 @@ from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.errors import Conflict, KindNotServed, KubeError, NotFound
 from objects.ordering import in_cleanup_order, in_tiers
 from objects.ownership import (
-    annotations_of,
     is_owned,
     is_restored,
     labels_of,
     owner_uid,
     unreadable_policy,
 )
-from rendering.masking import Masker, strings_in
-from rendering.objects import secret_values
 
 _FINALIZER_PATIENCE = 10.0
-_SHORTEST_MASKED = 8
 _UNSEEN = (
     "{ref} was released instead of deleted: the operator may not list every kind in it, so it may"
     " hold something that must stay. Delete it yourself. To let the operator look, give it the"
@@ -129,7 +124,7 @@ class Disposal:
         return await self._kube.find(ref), time.monotonic()
 
     async def _handle(self, handling: _Handling, ref: ObjectRef) -> PendingDelete | None:
-        entry, live = self._entries.get(ref.identity), None
+        entry = self._entries.get(ref.identity)
         subject = self._record.subject
         for _ in range(CONFLICT_ATTEMPTS):
             try:
@@ -151,8 +146,8 @@ class Disposal:
             except KubeError as error:
                 was_blocked = entry is not None and entry.status == FAILED
                 blocked = not is_outage(error) or self._outage_has_lasted or was_blocked
-                masker = await asyncio.to_thread(_masker_for, live)
-                return PendingDelete(ref, await masked(str(error), masker), blocked)
+                # The client has masked what a refused write or delete quotes from the object.
+                return PendingDelete(ref, str(error), blocked)
         return PendingDelete(ref, "it keeps changing", self._outage_has_lasted)
 
     async def _dispose_of_owned(
@@ -250,16 +245,3 @@ def _what_holds(ref: ObjectRef, live: Json) -> str:
     conditions = live.get("status", {}).get("conditions") or []
     causes = [each.get("message", "") for each in conditions if each.get("status") == "True"]
     return "; ".join(["it is still being emptied", *causes])
-
-
-def _masker_for(live: Json | None) -> Masker:
-    """Cleanup never renders, so any long value of the object may have come from a Secret."""
-    if live is None:
-        return Masker([])
-    public = ("apiVersion", "kind", "metadata", "status")
-    body = [annotations_of(live), *(value for key, value in live.items() if key not in public)]
-    place = str(ObjectRef.of(live))
-    values = [
-        text for text in strings_in(body) if len(text) >= _SHORTEST_MASKED and text not in place
-    ]
-    return masker_for([live], [*secret_values([live]), *values])
