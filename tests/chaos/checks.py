@@ -137,7 +137,7 @@ def _hold_differences(live, held, frozen):
     asked = live.get("status", {}).get("heldOrphans")
     yield from _expect("asking for an approval", bool(asked), bool(held))
     given = live["metadata"].get("annotations", {}).get(f"{GROUP}/approve-prune")
-    if asked and asked == given and not frozen:
+    if asked and asked == given and not frozen:  # A frozen one takes it up once it thaws.
         yield "its approved orphans are still there"
 
 
@@ -174,7 +174,7 @@ def _verdict_differences(instance, live, frozen, orphans):
 
 def _expected(instance, contents, frozen, held):
     if instance.frozen is not None:
-        return {ref: content for ref, content in instance.frozen.items() if content}
+        return held | {ref: content for ref, content in instance.frozen.items() if content}
     rendered = {ref: content for ref, content in contents.items() if ref not in held}
     return held | (
         rendered if frozen and rendered in instance.possible_renders else instance.wanted

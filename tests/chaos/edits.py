@@ -292,7 +292,7 @@ class Edits:
         with _unless_missing_or_locked():
             if ref:
                 self._users.delete_object(ref)
-                if instance.frozen:
+                if ref in (instance.frozen or ()):
                     instance.frozen[ref] = None
                 return ref
         return None
@@ -301,7 +301,7 @@ class Edits:
         with _unless_missing_or_locked():
             if ref:
                 self._world.note(write(self._cluster.get(ref.kind, ref.name, ref.namespace)))
-                if instance.frozen:
+                if ref in (instance.frozen or ()):
                     instance.frozen[ref] = instance.frozen[ref]._replace(revision=EDITED)
                 return ref
         return None

@@ -183,7 +183,7 @@ class Instance:
     may_use_default: bool = False
     """The operator may not read its source, and may never have."""
     frozen: dict | None = None
-    """Once it is known to be frozen: each object's Content, or None if deleted by hand."""
+    """Once it is known to be frozen: each rendered object's Content, or None if deleted by hand."""
     standing: dict | None = None
     """Once it is known to be suspended: each object's Content."""
 
@@ -286,7 +286,8 @@ class Instance:
     def settled(self, objects, *, frozen, has_saved_render):
         """Called at a quiet point, with the Contents found right there."""
         if frozen and self.frozen is None:
-            self.frozen, self.was_applied = dict(objects), False
+            self.frozen = {ref: content for ref, content in objects.items() if ref not in self.held}
+            self.was_applied = False
         if self.frozen is not None:
             self.timeline = [(0, set(self.frozen))]
             return
