@@ -15,7 +15,8 @@ from objects.ownership import annotations_of
 from rendering.generated.settling import is_create_only
 from template_operator import terminal
 from template_operator.errors import CommandError
-from template_operator.inspection.edits import edit_instances
+from template_operator.inspection.edits import edit_chosen
+from template_operator.inspection.fleet import Choice
 from template_operator.inspection.instances import Scope, read_one
 
 _NAMED = 12
@@ -38,7 +39,7 @@ async def request_rotation(scope: Scope, argument: str, objects: list[str]) -> N
         names = [*earlier.objects, *names] if earlier.objects and names else []
     parts = [instance.subject.uid, datetime.now(UTC).isoformat(), *dict.fromkeys(names)]
     patch = {"metadata": {"annotations": {ROTATE_ANNOTATION: " ".join(parts)}}}
-    await edit_instances(scope, [argument], patch, "rotation requested")
+    await edit_chosen(scope, Choice.of([argument]), patch, "rotation requested")
 
 
 def _objects_named(instance: InstanceRecord, text: str) -> list[ObjectRef]:
