@@ -31,7 +31,6 @@ from activities.sync.passes import PassCache
 from rendering.renderer import Renderer
 from template_operator.errors import CommandError
 from template_operator.settings import Settings
-from template_operator.settings import state_dir_of as state_dir_of
 from template_operator.tools import program
 from workflows.instance import InstanceWorkflow
 from workflows.rollout import RolloutWorkflow

@@ -1,5 +1,1 @@
 """Order, retries and timers. No I/O."""
-
-from template_operator import old_names
-
-old_names.install(__name__)
