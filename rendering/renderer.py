@@ -64,11 +64,15 @@ class Renderer:
     """Holds the child processes, which start on first use. All methods raise RenderError."""
 
     def __init__(
-        self, helm_program: Callable[[str], Path], cache_dir: Path, processes: int = 2
+        self,
+        helm_program: Callable[[str], Path],
+        cache_dir: Path,
+        processes: int = 2,
+        memory_limit: int | None = None,
     ) -> None:
         self._find_helm = helm_program
         self._helm_programs: dict[str, Path] = {}
-        self._pool = Pool(processes)
+        self._pool = Pool(processes, memory_limit)
         self._charts = ChartCache(cache_dir / "charts")
         self._generators: dict[str, Generators] = {}
 

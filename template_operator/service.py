@@ -45,7 +45,7 @@ from template_operator.connections import (
 from template_operator.endpoints import sdk_socket_address, serving
 from template_operator.errors import CommandError
 from template_operator.logs import configure_logging
-from template_operator.settings import Settings, amount_of, state_dir_of, trusted_set
+from template_operator.settings import Settings, amount_of, bytes_in, state_dir_of, trusted_set
 from template_operator.stack.temporal import TemporalServer
 from watcher.checkpoint import Checkpoint
 from watcher.metrics import WatcherMetrics
@@ -169,7 +169,8 @@ class Service:
         from activities.runtime.toolbox import Toolbox
         from template_operator.worker import new_renderer, work
 
-        async with new_renderer(state_dir_of(self._settings)) as renderer:
+        memory_limit = bytes_in(self._settings.memory_limit)
+        async with new_renderer(state_dir_of(self._settings), memory_limit) as renderer:
             tools = Toolbox(
                 kube,
                 renderer,

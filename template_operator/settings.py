@@ -35,6 +35,24 @@ def _checked_amount(text: str | None) -> str | None:
     return text
 
 
+def _checked_size(text: str | None) -> str | None:
+    try:
+        bytes_in(text)
+    except (ValueError, ArithmeticError):
+        raise typer.BadParameter("must be a size, such as 2Gi or 1500M") from None
+    return text
+
+
+def bytes_in(size: str | None) -> int | None:
+    if not size:
+        return None
+    from kubernetes.utils.quantity import parse_quantity  # The package takes long to import.
+
+    if (number := int(parse_quantity(size))) <= 0:
+        raise ValueError(size)
+    return number
+
+
 def amount_of(text: str | None) -> int | str | None:
     return int(text) if text and text.isdecimal() else text or None
 
@@ -139,6 +157,15 @@ class Settings:
             metavar="SECONDS",
         ),
     ] = 36000
+    memory_limit: Annotated[
+        str | None,
+        flag(
+            "memory-limit",
+            "What a worker and its renders may take together, as in 2Gi. Default: the container's.",
+            metavar="SIZE",
+            callback=_checked_size,
+        ),
+    ] = None
 
 
 def state_dir_of(settings: Settings) -> Path:

@@ -29,6 +29,7 @@ from activities.runtime.toolbox import Toolbox
 from activities.status.bugs import report_bug
 from activities.sync.passes import PassCache
 from rendering.renderer import Renderer
+from rendering.sandbox.memory_budget import container_limit
 from template_operator.errors import CommandError
 from template_operator.settings import Settings
 from template_operator.tools import program
@@ -43,8 +44,11 @@ _CACHED_WORKFLOWS = 600
 _QUEUED_ACTIVITIES = 2000
 
 
-def new_renderer(state_dir: Path) -> Renderer:
-    return Renderer(lambda version: program(f"helm{version.removeprefix('v')}"), state_dir)
+def new_renderer(state_dir: Path, memory_limit: int | None = None) -> Renderer:
+    def helm(version: str) -> Path:
+        return program(f"helm{version.removeprefix('v')}")
+
+    return Renderer(helm, state_dir, memory_limit=memory_limit or container_limit())
 
 
 def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:

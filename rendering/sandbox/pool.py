@@ -2,9 +2,11 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rendering.sandbox.jobs import Program, engine_of
+from rendering.sandbox.memory_budget import Claim, MemoryBudget
 from rendering.sandbox.process import Died, Process, Reply, encode
 from rendering.sandbox.shares import Quotas, Shares, Ticket
 
@@ -23,7 +25,8 @@ class _Child:
 
 
 class Pool:
-    def __init__(self, processes: int) -> None:
+    def __init__(self, processes: int, memory_limit: int | None = None) -> None:
+        self._memory = MemoryBudget(memory_limit)
         self._size = processes
         self._most = processes + _EXTRA_PROCESSES
         self._shares = Shares(
@@ -49,11 +52,13 @@ class Pool:
         self._engines.add(engine)
         async with self._shares.place(namespace, owner) as ticket:
             request = await encode(name, job, seconds)
+            attempt = partial(self._attempt, ticket, engine, request, seconds)
             try:
-                reply = await self._attempt(self._take(ticket), ticket, engine, request, seconds)
+                reply = await attempt(self._take(ticket), Claim(is_spared=False))
             except Died:
-                # It may have been killed for no fault of this job, even while it was idle.
-                reply = await self._attempt(self._start(), ticket, engine, request, seconds)
+                # It may have been killed for no fault of this job: while idle, or to free memory.
+                async with self._memory.second_try:
+                    reply = await attempt(self._start(), Claim(is_spared=True))
         return reply.unwrap()
 
     async def close(self) -> None:
@@ -64,7 +69,7 @@ class Pool:
         await asyncio.gather(*self._exits)
 
     async def _attempt(
-        self, child: _Child, ticket: Ticket, engine: str, request: bytes, seconds: int
+        self, ticket: Ticket, engine: str, request: bytes, seconds: int, child: _Child, claim: Claim
     ) -> Reply:
         child.used, reusable = True, False
         try:
@@ -74,11 +79,13 @@ class Pool:
             loop = asyncio.get_running_loop()
             timer = loop.call_later(_PATIENCE_SECONDS, self._demote, child, ticket)
             try:
-                reply = await child.process.ask(request, seconds)
+                with self._memory.watching(child.process, claim):
+                    reply = await child.process.ask(request, seconds)
             finally:
                 timer.cancel()
             # A process with low priority is kept only while its jobs go on being slow.
-            reusable = not reply.retire and child.demoted_by in (None, ticket)
+            is_sound = not (reply.retire or claim.was_stopped)
+            reusable = is_sound and child.demoted_by in (None, ticket)
             return reply
         finally:
             if reusable and child in self._living:

@@ -58,6 +58,16 @@ class Process:
         self._spawning = asyncio.create_task(_spawn())
         self._loading = asyncio.create_task(self._load(set(engines)))
 
+    @property
+    def pid(self) -> int:
+        """Known once `prepare` has returned."""
+        return self._spawning.result().pid
+
+    def kill(self) -> None:
+        """Ends the job with Died. The process must still be stopped."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
     async def prepare(self, engine: str) -> None:
         """Returns once the process has imported the engine. Raises Fault."""
         await self._loading
@@ -80,7 +90,7 @@ class Process:
         """For the process and its Helm, and for good: raising it again takes a privilege."""
         with suppress(OSError):
             niceness = os.getpriority(os.PRIO_PROCESS, 0) + _LOW_PRIORITY
-            os.setpriority(os.PRIO_PGRP, self._spawning.result().pid, niceness)
+            os.setpriority(os.PRIO_PGRP, self.pid, niceness)
 
     async def stop(self) -> None:
         """Kills the process and its Helm, and waits for the exit."""

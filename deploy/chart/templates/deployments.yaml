@@ -66,6 +66,7 @@ spec:
               "TEMPORAL_UI_URL" $temporal.uiUrl
               "TEMPORAL_UI_PORT" (ternary (toString $values.embedded.uiPort) "" $embedded)
               "STATE_DIR" "/var/lib/template-operator"
+              "MEMORY_LIMIT" (ternary "" (dig "limits" "memory" "" ($settings.resources | default dict) | default "") (eq $command "watcher"))
               "HTTP_ADDRESS" ":8080"
               "SDK_METRICS_ADDRESS" ":9090"
               "LOG_LEVEL" $values.logLevel
