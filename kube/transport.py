@@ -1,6 +1,7 @@
 """HTTP to the API server: JSON in and out, fresh credentials, failures as our own errors."""
 
 import asyncio
+import random
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -24,6 +25,8 @@ _CREDENTIALS_MAX_AGE = 60.0
 # Longer than the 30 s that a webhook may take, so that its failure is named.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)
 _SOCKS_ERRORS = (ProxyError, ProxyConnectionError, ProxyTimeoutError)
+_MOST_RETRIES = 10
+_LONGEST_RETRY_AFTER = 30
 _LONGEST_EVENT = 8 * 2**20
 # An apply patch is parsed as YAML, which refuses or folds these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -100,6 +103,13 @@ class Transport:
                 response.release()
                 credentials = await self._login.instead_of(credentials)
                 response = await self._open(credentials, method, target, headers, data, timeout)
+            for _ in range(_MOST_RETRIES):
+                if (seconds := _retry_after(response)) is None:
+                    break
+                response.release()
+                await asyncio.sleep(seconds)
+                sent_at = time.monotonic()
+                response = await self._open(credentials, method, target, headers, data, timeout)
             async with response:
                 if response.status >= 300:
                     raise error_from_response(
@@ -144,6 +154,18 @@ class Transport:
             server_hostname=credentials.tls_server_name,
             allow_redirects=False,
         )
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> float | None:
+    """How long a busy server has asked us to wait before we send the request again.
+
+    A random part is added, so that requests which were refused together do not return together.
+    """
+    text = response.headers.get("Retry-After", "")
+    is_busy = response.status == 429 or response.status >= 500
+    if not (is_busy and text.isdecimal() and int(text) <= _LONGEST_RETRY_AFTER):
+        return None
+    return int(text) + random.random() / 2
 
 
 def _cause(error: Exception) -> str:
