@@ -20,6 +20,7 @@ from template_operator.errors import CommandError
 from workflows.payloads import DATA_CONVERTER
 
 _PROXY_SECONDS = 10
+_SILENT_SECONDS = 3
 
 
 @asynccontextmanager
@@ -49,17 +50,31 @@ def require_temporal_config() -> ClientConnectConfig:
 async def connect_temporal(
     config: ClientConnectConfig, *, patience: float = 0, runtime: Runtime | None = None
 ) -> TemporalClient:
-    """Keeps trying for `patience` seconds."""
-    deadline = time.monotonic() + patience
+    """Keeps trying for `patience` seconds, and meanwhile logs each new cause."""
+    deadline, told = time.monotonic() + patience, set()
+
+    def tell(cause: str) -> None:
+        if patience and cause not in told:
+            told.add(cause)
+            address = config.get("target_host")
+            structlog.get_logger().warning(
+                "can't connect to Temporal", address=address, cause=cause
+            )
+
     while True:
+        # An attempt at an address that drops packets takes minutes to fail.
+        silence = asyncio.get_running_loop().call_later(_SILENT_SECONDS, tell, "it does not answer")
         try:
             return await _connect(config, runtime)
         except (RuntimeError, ValueError) as error:
+            tell(str(error))
             if time.monotonic() >= deadline:
                 raise CommandError(
                     f"can't connect to Temporal at {config.get('target_host')}: {error}"
                 ) from None
-            await asyncio.sleep(1)
+        finally:
+            silence.cancel()
+        await asyncio.sleep(1)
 
 
 async def _connect(config: ClientConnectConfig, runtime: Runtime | None) -> TemporalClient:

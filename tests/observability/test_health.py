@@ -22,6 +22,8 @@ def test_readiness_follows_both_connections(stack, cluster, new_operator, namesp
         operator = new_operator(kubeconfig=kubeconfig, env=env, wait=False)
         cluster.wait_for(lambda: answers(operator.http_port, "/healthz"))
         assert operator.get("/readyz") == (503, "connecting to Temporal\n")
+        [complaint, *_] = cluster.wait_for(lambda: operator.records("can't connect to Temporal"))
+        assert complaint["address"] == env["TEMPORAL_ADDRESS"]
         temporal.mend()
         operator.wait_ready()
 
