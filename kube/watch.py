@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Protocol
 
 from crds.base import Json
@@ -62,6 +64,7 @@ class Watch:
         self._on_missed = on_missed
         self._key = key
         self._version = ""
+        self._was_cut_short = False
         self._unannounced: set[str] | None = None
         self._retry_in = _RETRY_FIRST
         self._retry_now = asyncio.Event()
@@ -90,6 +93,8 @@ class Watch:
     async def _run(self) -> None:
         while True:
             try:
+                if self._version and self._was_cut_short and await self._store_went_back():
+                    self._version = ""
                 if not self._version:
                     await self._list()
                 await self._follow()
@@ -107,6 +112,15 @@ class Watch:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._retry_now.wait(), self._retry_in)
         self._retry_in = min(self._retry_in * 2, _RETRY_MAX if self.refused else _RETRY_OUTAGE_MAX)
+
+    async def _store_went_back(self) -> bool:
+        """Whether etcd has been restored to a version before ours.
+
+        The API server takes a watch from a version in the future, and sends nothing until then.
+        """
+        async with aclosing(self._client.pages(replace(self._selection, labels=""), 1)) as pages:
+            version = (await anext(pages))["metadata"].get("resourceVersion", "")
+        return version.isdecimal() and is_newer(self._version, version)
 
     async def _list(self) -> None:
         """A list from the API server's memory costs a fraction, and the watch brings the rest.
@@ -157,10 +171,12 @@ class Watch:
         events = self._client.transport.stream(
             path, query, {"Accept": accept}, seconds + _GRACE_SECONDS
         )
+        self._was_cut_short, ends_at = True, time.monotonic() + seconds
         try:
             async with aclosing(events):
                 async for event in events:
                     self._connected() if event is None else self._deliver(event)
+            self._was_cut_short = time.monotonic() < ends_at - 1
         except KindNotServed:
             await self._client.discovery.refresh()
             raise
