@@ -85,11 +85,11 @@ class Sweep:
     async def start_missing(self) -> None:
         """Ahead of the first sweep, as Temporal's database may have gone with the last watcher."""
         with suppress(RPCError):
-            self._start_and_end(await self._workflows.running())
+            self._start_and_end(await self._running())
 
     async def run(self) -> None:
         try:
-            running = await self._workflows.running()
+            running = await self._running()
             await self._workflows.attributes.look_again()
             await self._keep_rollouts_going()
             await self._replace_stranded(running)
@@ -100,6 +100,12 @@ class Sweep:
         if self._count % _SWEEPS_PER_RECORD_SEARCH == 0:
             await self._remove_stale_records()
         self._count += 1
+
+    async def _running(self) -> dict[Subject, str]:
+        """The subjects that have a workflow, each under its full name if it still exists."""
+        running = await self._workflows.running()
+        by_uid = {subject.uid: subject for subject in self._wanted()}
+        return {by_uid.get(subject.uid, subject): kind for subject, kind in running.items()}
 
     def _wanted(self) -> dict[Subject, str]:
         wanted = {known.subject: INSTANCE_KIND for known in self._directory.instances.values()}

@@ -21,6 +21,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.runtime.contracts import (
+    LONGEST_WORKFLOW_ID,
     Watches,
     instance_workflow_id,
     rollout_workflow_id,
@@ -117,7 +118,10 @@ class Workflows:
         return await diagnose(self._temporal, _workflow_id(kind, subject))
 
     async def terminate(self, kind: str, subject: Subject, run_id: str, cause: str) -> None:
-        handle = self._temporal.get_workflow_handle(_workflow_id(kind, subject), run_id=run_id)
+        await self._terminate(_workflow_id(kind, subject), run_id, cause)
+
+    async def _terminate(self, workflow_id: str, run_id: str, cause: str) -> None:
+        handle = self._temporal.get_workflow_handle(workflow_id, run_id=run_id)
         log.warning("replacing a stranded workflow", workflow=handle.id, cause=cause)
         try:
             await handle.terminate(reason=f"Stranded, since {cause}", rpc_timeout=_RPC_TIMEOUT)
@@ -126,7 +130,11 @@ class Workflows:
                 raise
 
     async def running(self) -> dict[Subject, str]:
-        """The kind of each subject that has a workflow. It can lag by a moment."""
+        """The kind of each subject that has a workflow. It can lag by a moment.
+
+        A subject's name is as its workflow's ID has it, which may be cut short. A workflow with an
+        ID that is too long would be a second writer beside its successor, so it is ended.
+        """
         request = ListWorkflowExecutionsRequest(
             namespace=self._temporal.namespace,
             page_size=1000,
@@ -139,7 +147,9 @@ class Workflows:
             )
             for info in page.executions:
                 prefix, *place = info.execution.workflow_id.split("/")
-                if prefix in _KIND_OF_PREFIX and len(place) == 3:
+                if len(workflow_id := info.execution.workflow_id) > LONGEST_WORKFLOW_ID:
+                    await self._terminate(workflow_id, info.execution.run_id, "its ID is too long")
+                elif prefix in _KIND_OF_PREFIX and len(place) == 3:
                     found[Subject(*place)] = _KIND_OF_PREFIX[prefix]
             if not page.next_page_token:
                 return found

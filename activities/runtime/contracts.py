@@ -4,6 +4,7 @@ Running workflows hold these in their histories. So give a new field a default, 
 its released name as an alias.
 """
 
+import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Generic, Literal, TypeVar, cast
@@ -322,17 +323,28 @@ ROLLOUT_STEPS: dict[Task, Step[Subject, RolloutView]] = {
 
 PATIENT_SECONDS = 600
 """A step's time as a regular activity."""
+LONGEST_WORKFLOW_ID = 255
+"""Temporal on PostgreSQL or MySQL stores no longer one."""
 OUTAGE_ATTEMPTS = 2
 """At this attempt of a regular activity, an outage becomes a condition."""
 
 
 def instance_workflow_id(subject: Subject) -> str:
-    return f"templateinstance/{subject}/{subject.uid}"
+    return _workflow_id("templateinstance", subject)
 
 
 def template_workflow_id(subject: Subject) -> str:
-    return f"template/{subject}/{subject.uid}"
+    return _workflow_id("template", subject)
 
 
 def rollout_workflow_id(template: Subject) -> str:
-    return f"rollout/{template}/{template.uid}"
+    return _workflow_id("rollout", template)
+
+
+def _workflow_id(prefix: str, subject: Subject) -> str:
+    """A name that does not fit is cut, and ends in a hash of the whole."""
+    name, rest = subject.name, f"{prefix}/{subject.namespace}//{subject.uid}"
+    if len(name) > (room := LONGEST_WORKFLOW_ID - len(rest)):
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        name = f"{name[: room - len(digest) - 1]}~{digest}"
+    return f"{prefix}/{subject.namespace}/{name}/{subject.uid}"
