@@ -1,6 +1,6 @@
 """How far a watcher has come, so that the next one signals only what has changed since.
 
-It holds resourceVersions and the starts of UIDs, and so reveals nothing of any object.
+It holds resourceVersions and UIDs, and so reveals nothing of any object.
 """
 
 from collections import deque
@@ -22,6 +22,8 @@ class Checkpoint(BaseModel):
     """By watch: Temporal has a signal for each change up to this resourceVersion."""
     unexamined: list[str] | None = []
     """The workflows of which no sweep has seen yet that they act on their signal. None for all."""
+    owed: list[str] = []
+    """The UIDs of those that are owed a signal all the same, since Temporal has refused it."""
 
     @classmethod
     def read(cls, text: str, settings: str) -> "Checkpoint":
@@ -60,4 +62,5 @@ class Checkpoints:
             settings=self._settings,
             positions=dict(self._reached),
             unexamined=sorted(uid[:_UID_START] for uid in unexamined) if is_short else None,
+            owed=self._queue.owed,
         ).model_dump_json()

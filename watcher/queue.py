@@ -18,6 +18,8 @@ ROLLOUT = "Rollout"
 
 _URGENT_SENDERS = 8
 _RETRY_SECONDS = 1.0
+_SET_ASIDE_SECONDS = 10.0
+_MOST_SET_ASIDE = 200
 _HEALTH_DELAY = 0.15  # Controllers write a status several times in a row.
 # Events of one instance's objects and sources pass freely in a burst, and then once a second.
 _BURST, _STEADY_SECONDS = 8, 1.0
@@ -51,6 +53,8 @@ class QueuedSignal:
     """It goes ahead of the others in its lane."""
     serial: int = 0
     """The place of its oldest event among all that were posted."""
+    failed_at: int | None = None
+    """How many signals had been delivered when this one last failed."""
 
     @property
     def key(self) -> str:
@@ -64,6 +68,7 @@ class QueuedSignal:
             self.cause, self.reason = other.cause, other.reason
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
         self.start |= other.start
+        self.first |= other.first
         self.serial = min(self.serial, other.serial)
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
 
@@ -92,6 +97,9 @@ class SignalQueue:
         self._busy_until: dict[str, float] = {}
         self._delayed: set[str] = set()
         self._in_flight: set[int] = set()
+        self._sent = 0
+        self._set_aside: dict[str, QueuedSignal] = {}
+        self._owed: dict[str, str] = {}
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -105,6 +113,11 @@ class SignalQueue:
         undelivered = (*self._in_flight, *(signal.serial for signal in self._waiting.values()))
         return min(undelivered, default=self.posted)
 
+    @property
+    def owed(self) -> list[str]:
+        """The UIDs of those whose signal Temporal refuses. `delivered` does not wait for them."""
+        return sorted(set(self._owed.values()))
+
     def post(self, signal: QueuedSignal, *, paced: bool = False) -> None:
         """Merges it with one that is waiting. `paced` limits the rate of an endless stream."""
         signal.serial, self.posted = self.posted, self.posted + 1
@@ -113,8 +126,9 @@ class SignalQueue:
     def _add(self, signal: QueuedSignal, *, paced: bool = False) -> None:
         uid = signal.key
         waiting = self._waiting.setdefault(uid, signal)
+        is_ahead = (signal.lane, not signal.first) < (waiting.lane, not waiting.first)
+        is_sooner = is_ahead or (uid in self._delayed and not paced)
         waiting.merge(signal)
-        is_sooner = signal.lane < waiting.lane or (uid in self._delayed and not paced)
         if waiting is not signal and not is_sooner:
             return
         waiting.lane = min(waiting.lane, signal.lane)
@@ -158,7 +172,29 @@ class SignalQueue:
             try:
                 await self._deliver(signal, lane != Lane.URGENT and not self._queues[lane].empty())
                 SIGNALS.labels(lane.name.lower()).inc()
+                self._sent += 1
+                if uid not in self._set_aside and uid not in self._waiting:
+                    self._owed.pop(uid, None)
             except Undelivered:
-                self._add(signal)
-                await asyncio.sleep(_RETRY_SECONDS)
+                await self._retry_later(signal)
             self._in_flight.discard(serial)  # Not if it is cancelled: it may not have arrived.
+
+    async def _retry_later(self, signal: QueuedSignal) -> None:
+        """Pauses in an outage. A signal that fails while others arrive is set aside instead.
+
+        One for an instance that is gone is not, since the next watcher could not make up for it.
+        """
+        is_alone = signal.failed_at is not None and signal.failed_at < self._sent
+        has_room = signal.key in self._owed or len(self._owed) < _MOST_SET_ASIDE
+        if earlier := self._set_aside.get(signal.key):
+            earlier.merge(signal)
+        elif is_alone and has_room and not signal.unfinalized_kinds:
+            self._set_aside[signal.key], self._owed[signal.key] = signal, signal.subject.uid
+            asyncio.get_running_loop().call_later(_SET_ASIDE_SECONDS, self._take_up, signal.key)
+        else:
+            signal.failed_at = self._sent
+            self._add(signal)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _take_up(self, key: str) -> None:
+        self.post(self._set_aside.pop(key))

@@ -165,6 +165,8 @@ class Watcher:
         await until(lambda: not self.problem)
         positions = self._checkpoint.positions
         has_checkpoint = all(positions.get(kind) for kind in self._essential)
+        for uid in self._checkpoint.owed:
+            self._catch_up.changed(uid)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
         kinds = self._objects, self._sources
         for each in kinds:
