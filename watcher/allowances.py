@@ -53,6 +53,7 @@ class Place(NamedTuple):
 class Allowances:
     def __init__(self) -> None:
         self._namespaces = Allowance(64, 4)
+        self._waits = Allowance(A_FEW, 4)
         self._turns = Allowance(A_FEW, 1)
         # Each sweep asks Temporal about every workflow that is still waiting for a worker.
         self._templates = Fleet(512, 8, reserve=A_FEW)
@@ -65,6 +66,10 @@ class Allowances:
             return Place(Lane.BULK)
         fleet = self._charts if runs_helm else self._templates
         return Place(Lane.URGENT) if fleet.take(namespace) else Place(Lane.BULK, first=True)
+
+    def for_wait(self, namespace: str) -> Lane:
+        """A change that may end a wait has an allowance of its own, which no edit uses up."""
+        return Lane.URGENT if self._waits.take(namespace) else Lane.BULK
 
     def for_turn(self, template: str) -> Lane:
         """Canaries are urgent, and a whole stage is bulk work."""

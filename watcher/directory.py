@@ -116,6 +116,26 @@ class Directory:
         signal = QueuedSignal(INSTANCE_KIND, subject, Cause.STATUS, reason, Lane.HEALTH)
         self._queue.post(signal, paced=True)
 
+    def signal_progress(self, known: KnownInstance, reason: str) -> None:
+        """For a change of an object's status, which is urgent if anything waits for that."""
+        if not self._is_awaited(known):
+            return self.signal_health(known.subject, reason)
+        lane = self._allowances.for_wait(known.subject.namespace)
+        signal = QueuedSignal(INSTANCE_KIND, known.subject, Cause.STATUS, reason, lane)
+        return self._queue.post(signal, paced=True)
+
+    def _is_awaited(self, known: KnownInstance) -> bool:
+        """Whether its next wave or hook, a parent, a dependent or a rollout waits for its gate."""
+        dependents = (self.instances[uid] for uid in self.by_dependency[str(known.subject)])
+        parent, template = self.instances.get(known.parent), self.template_of(known)
+        is_rolling = template and template.rollout and template.rollout.needs_workflow
+        return bool(
+            known.waits
+            or (parent and parent.waits)
+            or any(each.waits for each in dependents)
+            or (is_rolling and known.turn and known.gate != "Passed")
+        )
+
     def signal_instance(
         self,
         subject: Subject,

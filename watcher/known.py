@@ -176,6 +176,8 @@ class KnownInstance:
     turn: str = ""
     observed_turn: str = ""
     has_pending_write: bool = False
+    waits: bool = False
+    """It waits for a wave, a hook, a deletion or a dependency."""
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -212,6 +214,7 @@ class KnownInstance:
             turn=sys.intern(annotations_of(obj).get(TURN_ANNOTATION, "")),
             observed_turn=sys.intern(status.get("observedTurn", "")),
             has_pending_write=any("pendingWrite" in entry for entry in entries),
+            waits="wait" in status,
         )
 
     def position_of(self, place: int) -> int | None:

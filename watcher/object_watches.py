@@ -169,7 +169,7 @@ class ObjectWatches(KindWatches):
             cause = _cause(old, new)
         reason = f"an object of {gvk} {'changed' if new else 'went'}"
         if cause == Cause.STATUS and new and not new.feeds_outputs:
-            self._directory.signal_health(instance.subject, reason)
+            self._directory.signal_progress(instance, reason)
         elif cause:
             self._directory.signal_instances([instance.subject.uid], cause, reason, paced=True)
 
