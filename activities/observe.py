@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from activities.inputs.dependencies import unmet_dependency
-from activities.inputs.sources import Inputs, keyed_digest, read_inputs
+from activities.inputs.sources import Inputs, are_same_sources, read_inputs, short_digest
 from activities.inputs.template import (
     hold_reason,
     is_frozen,
@@ -17,7 +17,7 @@ from activities.runtime.toolbox import Toolbox
 from activities.status.findings import examine, output_sources
 from activities.status.health import Assessment, Objects
 from activities.status.hooks import running_hook
-from activities.status.inventory import Inventory, by_identity
+from activities.status.inventory import PRUNE, Inventory, by_identity
 from activities.status.record import InstanceRecord
 from activities.status.report import Report
 from activities.status.waits import obstacle_at
@@ -46,7 +46,7 @@ async def observe(tools: Toolbox, request: ObserveRequest) -> Observation:
 async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveRequest) -> Observation:
     status = record.status
     template, inputs, digest = await _read_inputs(tools, record, request)
-    if request.sources_digest and digest != request.sources_digest:
+    if request.sources_digest and not are_same_sources(digest, request.sources_digest):
         return Observation(sources_changed=True)
     if status.rendered_resources is None and status.wait is None:
         return Observation(is_unfinished=_is_unfinished(record.new_report(), request))
@@ -145,11 +145,11 @@ async def _obstacle(
 
 
 def _blocked_orphans(status: TemplateInstanceStatus) -> set[Identity]:
-    """The failed entries, unless the apply failed: then they may be wanted objects."""
+    """The failed entries. Unless the last apply succeeded, some of them may be wanted objects."""
     applied = find_condition(status.conditions, ConditionType.APPLIED)
-    if applied is None or applied.status != "True":
-        return set()
-    return {ObjectRef.of_entry(entry).identity for entry in Inventory(status).failed()}
+    has_applied = applied is not None and applied.status == "True"
+    orphans = (e for e in Inventory(status).failed() if has_applied or e.pending_write == PRUNE)
+    return {ObjectRef.of_entry(entry).identity for entry in orphans}
 
 
 async def _read_inputs(
@@ -167,7 +167,7 @@ async def _read_inputs(
     except Failure as failure:
         if failure.outage and not outage_has_lasted():
             raise
-        return template, None, keyed_digest(failure.message)
+        return template, None, short_digest(failure.message)
 
 
 def _outputs_read_parameters(template: Template) -> bool:

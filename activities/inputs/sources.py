@@ -47,14 +47,19 @@ class Inputs:
 
     @cached_property
     def digest(self) -> str:
-        """Of the values, to tell whether a source changed. Each process has its own key."""
+        """Tells whether a source has changed. Compare two with `are_same_sources`.
+
+        Its first half goes by the versions of Secrets, and is the same on every worker. Its second
+        goes by their values, with a key that only this process has.
+        """
         if not any(each.value_from for each in self.parameters.status):
             return ""
         recorded = [each.to_json() for each in self.parameters.status]
-        text = json.dumps(
+        values = json.dumps(
             [self.parameters.values, recorded, self.matched_namespaces], sort_keys=True
         )
-        return keyed_digest(text)
+        versions = json.dumps([self.public_form, recorded], sort_keys=True)
+        return f"{short_digest(versions)}.{short_digest(values, _DIGEST_KEY)}"
 
     @property
     def public_form(self) -> list[object]:
@@ -67,9 +72,12 @@ class Inputs:
         return [public, self.secret_versions, self.matched_namespaces]
 
 
-def keyed_digest(text: str) -> str:
-    data = text.encode(errors="replace")
-    return hashlib.blake2b(data, key=_DIGEST_KEY, digest_size=12).hexdigest()
+def short_digest(text: str, key: bytes = b"") -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), key=key, digest_size=12).hexdigest()
+
+
+def are_same_sources(digest: str, other: str) -> bool:
+    return not set(digest.split(".")).isdisjoint(other.split("."))
 
 
 def _reads_secrets(source: Json) -> bool:

@@ -93,20 +93,26 @@ class Report:
             if step == last:
                 return
 
-    def failed(self, failure: Failure) -> None:
-        """Marks the failing step, and those before it as passed.
+    def failed(self, failure: Failure, reached: Type | None) -> None:
+        """Marks the failing step, and as passed those up to `reached` that came before it.
 
-        A later step keeps its last success, since the objects stay, but drops an old failure.
+        Steps that the pass did not get to are dropped. A frozen instance keeps their last success,
+        since it has no further pass that would set them again.
         """
         failing = _STEP_OF.get(failure.reason, Type.RENDERED)
         steps = list(_STEPS)
         position = steps.index(failing)
         self._end_wait()
         self.status.in_outage = failure.outage or None
-        if position:
-            self.passed(steps[position - 1])
+        passed = steps[: min(position, steps.index(reached) + 1)] if reached else []
+        if passed:
+            self.passed(passed[-1])
+        unseen = [step for step in steps if step not in passed and step != failing]
+        self._forget_failures(unseen)
+        synced = self.conditions.get(Type.SYNCED)
+        for step in () if synced and synced.reason == Reason.FROZEN else unseen:
+            self.conditions.drop(step)
         self.conditions.set(failing, False, failure.reason, failure.message)
-        self._forget_failures(steps[position + 1 :])
         if failure.reason == Reason.HOOK_FAILED:
             self.conditions.set(Type.HOOKS_RUN, False, failure.reason, failure.message)
         self.conclude()

@@ -10,7 +10,7 @@ from activities.inputs.basis import Basis
 from activities.inputs.desired import Desired
 from activities.inputs.lookups import out_of_bounds
 from activities.inputs.revision import staging_of
-from activities.inputs.sources import keyed_digest
+from activities.inputs.sources import short_digest
 from activities.inputs.template import content_mark, hold_reason
 from activities.runtime.activity import outage_has_lasted
 from activities.runtime.contracts import (
@@ -28,7 +28,7 @@ from activities.status.report import Report
 from activities.status.saved_render import RenderStore
 from activities.sync.plan import Plan
 from activities.sync.search import search_owned
-from crds.conditions import Reason
+from crds.conditions import ConditionType, Reason
 from crds.instance import ResolvedParameter, Wait
 from crds.names import TURN_ANNOTATION, awaited_reconcile
 from crds.refs import ObjectRef
@@ -134,7 +134,7 @@ class Pass:
             report.status.default_sources = None
         report.status.observed_turn = self.turn
         report.answered(self.reconcile)
-        report.failed(failure)
+        report.failed(failure, self._reached(failure))
         await self.record.write(report)
         repairable = report.status.saved_render and not hold_reason(self.record, self.template)
         return Failed(
@@ -163,11 +163,19 @@ class Pass:
         own = self.record.raw["spec"].get("parameters", [])
         return any("valueFrom" in each for each in own) or bool(self._default_sources)
 
+    def _reached(self, failure: Failure) -> ConditionType | None:
+        """The last step that the pass got to. A failure may belong to a later one all the same."""
+        if self.desired or (self.basis and not failure.outage):
+            return ConditionType.RENDERED
+        if self.basis or (self.template and failure.reason == Reason.TEMPLATE_EXECUTION_FAILED):
+            return ConditionType.PARAMETERS_VALID
+        return ConditionType.TARGET_NAMESPACE_ALLOWED if self.template else None
+
     def _sources_digest(self, failure: Failure) -> str:
         """As the observe step works it out, so that only a real change brings the retry forward."""
         if self.basis:
             return self.basis.inputs.digest
-        return keyed_digest(failure.message) if self.has_sources and not failure.outage else ""
+        return short_digest(failure.message) if self.has_sources and not failure.outage else ""
 
 
 def _default_sources(template: Template, record: InstanceRecord) -> list[ResolvedParameter]:
