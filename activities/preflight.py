@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import aclosing
 
+from activities.inputs.dependencies import unmet_dependency
 from activities.inputs.revision import staged_template
 from activities.rollout.context import RolloutContext, run_step
 from activities.rollout.dry_run import Outcome, dry_run
@@ -62,6 +63,16 @@ async def _preflight(context: RolloutContext) -> None:
     if not context.is_outdated:
         trial.conclude()
         await context.commit()
+
+
+async def _lacks_dependency(tools: Toolbox, record: InstanceRecord) -> bool:
+    """Such an instance would not render the revision now, so its dry run says nothing of it."""
+    try:
+        return await unmet_dependency(tools, record) is not None
+    except Failure as failure:
+        if failure.outage:
+            raise
+        return True
 
 
 class _Trial:
@@ -136,6 +147,8 @@ class _Trial:
             if len(self._failures) > max(self._budget, FAILURES_LISTED - 1):
                 return
             record = InstanceRecord(tools.kube, subject_of(instance), instance)
+            if await _lacks_dependency(tools, record):
+                continue
             outcome = await dry_run(tools, record, new)
             if outcome.failure is None:
                 self._count(Member.of(instance).key, outcome)
@@ -153,6 +166,8 @@ class _Trial:
         context = self._context
         if failure.outage:  # If it is the API server's, this raises and the step starts again.
             await TemplateRecord.load(context.tools.kube, context.record.subject)
+        if record.status.phase == "Ready" and not failure.outage:
+            return False
         stable = await staged_template(context.tools, context.record.raw, context.ledger, None)
         return (await dry_run(context.tools, record, stable)).failure is not None
 

@@ -43,11 +43,11 @@ async def _dry_run(tools: Toolbox, record: InstanceRecord, template: Template) -
         await store.load()
         desired = await desired_state(tools, record, basis, store.saved)
         plan, holds, status = (
-            Plan.of(tools, record, desired),
+            Plan.of(tools, record, desired, store.saved),
             Holds(tools, record, template),
             record.status,
         )
-        await plan.validate(plan.first_turn(desired))
+        await plan.validate()
         orphans = plan.orphans(Inventory(status), desired.looked_up)
         new = set(orphans).difference(Inventory(status).held("Rollback", "Data"))
         await holds.sort_out(status, orphans, plan.owned)

@@ -91,4 +91,5 @@ class Judgement:
             if self._clock.seconds_of(timer) < allowed:
                 return Verdict.UNFINISHED
             self._overdue.add(key)
-        return Verdict.STILL_FAILING if is_excused else Verdict.FAILED
+        # One that waits for a dependency has not tried the revision, so it says nothing against it.
+        return Verdict.STILL_FAILING if is_excused or member.lacks_dependency else Verdict.FAILED

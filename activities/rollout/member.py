@@ -33,6 +33,8 @@ class Member:
     """The reason and the message, if its pass has failed or an object is Degraded."""
     lack: str = ""
     """Why it is not healthy."""
+    lacks_dependency: bool = False
+    """It applies nothing new until another instance is Ready."""
     kept: tuple[ObjectRef, ...] = ()
     """Its orphans that stay until the rollout's last approval."""
 
@@ -63,6 +65,7 @@ class Member:
             is_healthy=phase == "Ready" and gate.get("state") == "Passed",
             problem=problem,
             lack=lack,
+            lacks_dependency=reason == Reason.DEPENDENCY_NOT_READY,
             kept=tuple(ObjectRef.of(_as_object(e)) for e in entries if e.get("held") == "Rollout"),
         )
 

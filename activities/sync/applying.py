@@ -74,7 +74,7 @@ class Applying:
         return report
 
     async def validate(self) -> None:
-        await self.plan.validate(self.plan.first_turn(self.desired))
+        await self.plan.validate()
         status, late_kinds = self.record.status, self.current.request.late_kinds
         if self._is_check or late_kinds or not self._is_complete(Inventory(status)):
             self.search = await search_owned(self.record, late_kinds)

@@ -75,6 +75,7 @@ class Plan:
         self._writer = Writer(tools, record, ignored, self._fence)
         self._step_id = new_step_id()
         self._render: Render | None = None
+        self._first_turn = self.waves[0]
 
     @classmethod
     def of(
@@ -88,6 +89,9 @@ class Plan:
         last_applied = saved.last_applied if saved else ()
         plan = cls(tools, record, desired.objects, ignored, desired.masker, last_applied)
         plan._render = desired.render
+        due = desired.release.release.pending if desired.release else []
+        if due and due[0].startswith("pre") and hooks_for(due[0], desired.render.hooks):
+            plan._first_turn -= 1  # Like an earlier wave, a hook may bring what an object needs.
         if staging := staging_of(desired.template):
             for change in plan.changes:
                 change.on_trial = staging.on_trial
@@ -106,12 +110,6 @@ class Plan:
     def waves(self) -> list[int]:
         """Never empty."""
         return sorted({change.wave for change in self.changes}) or [0]
-
-    def first_turn(self, desired: Desired) -> int:
-        """For `validate`. Like an earlier wave, a hook may bring what an object needs."""
-        due = desired.release.release.pending if desired.release else []
-        has_hooks = due and due[0].startswith("pre") and hooks_for(due[0], desired.render.hooks)
-        return self.waves[0] - bool(has_hooks)
 
     def up_to(self, wave: int) -> list[Change]:
         return [change for change in self.changes if change.wave <= wave]
@@ -147,7 +145,7 @@ class Plan:
         Writes nothing. Raises the first Failure or, with `keep_going`, leaves the refused objects
         out of the plan.
         """
-        turn = self.waves[0] if wave is None else wave
+        turn = self._first_turn if wave is None else wave
         refused: dict[Change, Refused] = {}
         validate = (
             self._validate_or_skip

@@ -31,6 +31,7 @@ from template_operator.preview.client import UNVALIDATED, MissingRight, PreviewC
 from template_operator.preview.redaction import Redactor
 
 _DEFERRED = "validated only once the earlier waves are running"
+_AFTER_HOOKS = "validated only once the hooks have run"
 _DELETION_NOTES = {
     NAMESPACE: "with all that is in it",
     CRD: "with all objects of its kind",
@@ -82,7 +83,8 @@ async def writes(kube: Client, plan: Plan, redactor: Redactor) -> list[Effect]:
             lines = redactor.diff(live, estimate_apply(live, change.desired))
             return Effect(Verb.RECREATE, change.ref, "an immutable field changes", lines)
         if change.action is None:
-            live, note = await kube.find(change.ref), _DEFERRED if change.deferred else UNVALIDATED
+            deferred = _DEFERRED if change.wave > plan.waves[0] else _AFTER_HOOKS
+            live, note = await kube.find(change.ref), deferred if change.deferred else UNVALIDATED
             predicted = live and estimate_apply(live, change.desired)
         if live is None:
             return Effect(Verb.CREATE, change.ref, note, redactor.diff(None, change.desired))

@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.charts.support import Charts, hook
+from tests.cluster.support import widget, widget_definition
 from tests.support.cluster import condition
+from tests.support.helm_repositories import HttpRepository
 from tests.support.manifests import (
     EVERYWHERE,
     GROUP,
@@ -290,3 +293,15 @@ def test_waves_are_shown_and_so_is_what_cannot_be_validated_yet(diff, namespace)
     assert (
         f"would wait first. Waiting for a dependency: TemplateInstance {namespace}/db" in result.out
     )
+
+
+def test_an_object_whose_kind_a_hook_brings_is_no_failure(team, diff, tmp_path):
+    definition = hook(widget_definition(team.namespace), "pre-install")
+    with HttpRepository() as repository:
+        charts = Charts(team, repository, tmp_path)
+        charts.add(definition, widget(team.namespace))
+        published = charts.publish(hooks="Run")
+        result = diff(instance("app", team.namespace, published))
+
+    assert result.code == 1, result.out + result.err
+    assert "validated only once the hooks have run" in result.out

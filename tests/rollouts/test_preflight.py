@@ -1,0 +1,35 @@
+"""Preflight judges a revision as a pass would, and excuses no instance that is Ready."""
+
+from tests.rollouts.support import own
+from tests.support.manifests import secret
+
+
+def test_a_generated_value_makes_no_ready_instance_failing_already(fleet):
+    login = own(secret("login", data={"password": "{{ randAlphaNum 16 }}"}, immutable=True))
+    fleet.start("a", "b", more=[login])
+    fleet.edit("v2", login)
+    assert fleet.reaches("Complete")["preflight"].get("failingAlready", 0) == 0
+
+    fleet.edit("v3", login, '{{ fail "a slip" }}')
+    assert fleet.reaches("Rejected", "a slip")["preflight"].get("failingAlready", 0) == 0
+
+
+def test_a_ready_instance_whose_updates_are_refused_rejects_the_revision(fleet, webhook):
+    fleet.start("a")
+    webhook.reject_writes("a-main")
+    fleet.edit("v2")
+    fleet.reaches("Rejected")
+    assert fleet.versions() == ["v1"]
+
+
+def test_an_instance_that_lacks_its_dependency_fails_no_sound_revision(fleet, cluster):
+    fleet.start("a", "b", "base", progressDeadline="5s")
+    cluster.wait_ready(fleet.add("b", dependsOn=[{"name": "base"}]))
+    fleet.remove(fleet.instance("base"))
+
+    fleet.edit("v2")
+    fleet.reaches("Complete")
+    assert fleet.versions() == ["v2", "v1"]
+
+    fleet.add("base")
+    fleet.wait_applied("b", 2)
