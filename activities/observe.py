@@ -81,10 +81,13 @@ async def _observe(tools: Toolbox, record: InstanceRecord, request: ObserveReque
     obstacle = await _obstacle(tools, record, template, wait, assessment) if wait else None
     if wait and obstacle:
         report.waiting(wait, obstacle)
-    if gone and not request.orphans:  # No prune is pending that would record this.
-        report.inventory.settle(gone, {})
-        report.conclude()
-    elif had_bug:
+    # What has gone is recorded here, unless a prune is pending or a pass will follow.
+    unrecorded = set() if request.orphans else set(gone)
+    if is_held:
+        unrecorded.update(ref.identity for ref in held if ref in found and found[ref] is None)
+    if unrecorded:
+        report.inventory.settle(unrecorded, {})
+    if unrecorded or had_bug:
         report.conclude()
     await record.write(report)
     await let_jobs_go(tools.kube, found.values())

@@ -130,6 +130,8 @@ class Inventory:
             if entry := kept.get(identity):
                 entry.status, entry.message = (FAILED if obstacle else None), obstacle
         self._store(kept.values())
+        if not self.held(*AWAITING_APPROVAL):
+            self._status.held_orphans = None
 
     def untrack(self, gvks: Iterable[str]) -> None:
         """Forgets the kinds that no entry has, of those that were just searched by label."""

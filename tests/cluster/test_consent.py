@@ -330,3 +330,16 @@ def test_an_instance_does_not_freeze_before_its_orphans_are_approved(team, clust
 
     cluster.wait_gone("Secret", "password", team.namespace)
     cluster.wait_reason(app, "Frozen", "Synced")
+
+
+def test_a_frozen_instance_forgets_a_held_orphan_that_someone_has_deleted(team, cluster):
+    app = team.run(MAIN, PASSWORD)
+    team.publish(MAIN)
+    holds(team, app, password="Data")
+    team.publish(MAIN, mode="off")
+    cluster.wait_reason(app, "Frozen", "Synced")
+
+    cluster.delete(team.get("Secret", "password"))
+
+    live = cluster.wait_ready(app)
+    assert (held(live), live["status"].get("heldOrphans")) == ({}, None)
