@@ -13,6 +13,9 @@ from workflows.display import SEARCH_ATTRIBUTES
 
 _TIMEOUT = timedelta(seconds=5)
 _CHECKS, _CHECK_EVERY = 50, 0.3
+# Each of Temporal's services reads its namespaces again every 2 s. A query shows only that the
+# frontend has done so, and until the history service has too, it fails a task that sets them.
+_CACHE_SECONDS = 2.5
 
 log = structlog.get_logger()
 
@@ -47,7 +50,8 @@ class SearchAttributes:
             names = [key.name for key in SEARCH_ATTRIBUTES]
             log.warning("running without search attributes", names=names, error=error.message)
             return
-        for _ in range(_CHECKS):  # The server's namespace cache follows after a moment.
+        await asyncio.sleep(_CACHE_SECONDS)
+        for _ in range(_CHECKS):
             if await self._are_known():
                 self.usable = True
                 return
