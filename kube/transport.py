@@ -162,7 +162,8 @@ def _retry_after(response: aiohttp.ClientResponse) -> float | None:
     A random part is added, so that requests which were refused together do not return together.
     """
     text = response.headers.get("Retry-After", "")
-    is_busy = response.status == 429 or response.status >= 500
+    # A 504 has the header too, but is for a version that the server may never reach.
+    is_busy = response.status in (429, 503)
     if not (is_busy and text.isdecimal() and int(text) <= _LONGEST_RETRY_AFTER):
         return None
     return int(text) + random.random() / 2

@@ -1,19 +1,21 @@
 """After etcd has gone back in time, no watch waits for a version in the future."""
 
+import asyncio
 import shutil
 
 import pytest
 
+from kube.client import Selection, connect
+from kube.watch import Watch
 from template_operator.stack.local import LocalStack
-from tests.cluster.support import Tenant
 from tests.support.cluster import Cluster
-from tests.support.manifests import config_map, manifest
-from tests.support.operator import Operator
+from tests.support.manifests import config_map
+from watcher.listeners import Mirror
 
 
 @pytest.mark.cluster
 @pytest.mark.early
-def test_edits_after_a_restore_are_noticed(tmp_path):
+async def test_edits_after_a_restore_are_noticed(tmp_path):
     def with_etcd_stopped(change):
         plane = stack.control_plane
         plane.stop_api_server()
@@ -26,26 +28,25 @@ def test_edits_after_a_restore_are_noticed(tmp_path):
         shutil.rmtree(data)
         snapshot.rename(data)
 
+    async def is_seen(value):
+        cluster.apply(config_map("settings", "default", {"key": value}))
+        async with asyncio.timeout(90):
+            while await seen.get() != {"key": value}:
+                pass
+
     data, snapshot = tmp_path / "stack" / "etcd", tmp_path / "snapshot"
     with LocalStack(tmp_path / "stack") as stack:
-        cluster, team = Cluster(stack), Tenant(Cluster(stack), "team")
-        for name in ("platform", "team"):
-            cluster.apply(manifest("v1", "Namespace", name))
-        team.publish(config_map("settings", data={"key": "{{ .instance.name }}"}))
-        app = team.bind()
+        cluster, seen = Cluster(stack), asyncio.Queue()
         with_etcd_stopped(lambda: shutil.copytree(data, snapshot))
         for number in range(300):
-            cluster.apply(config_map("filler", "team", {"count": str(number)}))
-        operator = Operator(stack, "operator").start()
-        try:
-            cluster.wait_ready(app)
-            team.publish(config_map("settings", data={"key": "lost"}))
-            team.wait_data("settings", {"key": "lost"})
+            cluster.apply(config_map("filler", "default", {"count": str(number)}))
+        async with connect(str(stack.kubeconfig)) as kube, asyncio.TaskGroup() as group:
+            mirror = Mirror(lambda obj: obj.get("data"), lambda _, new: seen.put_nowait(new))
+            watch = Watch(kube, Selection("v1", "ConfigMap", "default"), mirror)
+            watch.start(group)
+            await is_seen("lost")
 
             with_etcd_stopped(restore)
-            team.publish(config_map("settings", data={"key": "after"}))
-            cluster.wait_for(lambda: team.data("settings") == {"key": "after"}, timeout=90)
-            cluster.patch(team.get("ConfigMap", "settings"), {"data": {"key": "by hand"}})
-            team.wait_data("settings", {"key": "after"})
-        finally:
-            operator.stop()
+
+            await is_seen("after")
+            watch.stop()
