@@ -1,7 +1,7 @@
 """Preflight judges a revision as a pass would, and excuses no instance that is Ready."""
 
-from tests.rollouts.support import own
-from tests.support.manifests import secret
+from tests.rollouts.support import HEALTH, own
+from tests.support.manifests import secret, stateful_set
 
 
 def test_a_generated_value_makes_no_ready_instance_failing_already(fleet):
@@ -15,9 +15,10 @@ def test_a_generated_value_makes_no_ready_instance_failing_already(fleet):
 
 
 def test_a_ready_instance_whose_updates_are_refused_rejects_the_revision(fleet, webhook):
-    fleet.start("a")
-    webhook.reject_writes("a-main")
-    fleet.edit("v2")
+    rules = [HEALTH, {"match": {"kind": "StatefulSet"}, "health": {"current": "true"}}]
+    fleet.start("a", more=[own(stateful_set("db"))], spec={"objectRules": rules})
+    webhook.reject_writes("a-db")
+    fleet.edit("v2", own(stateful_set("db", image="db:2")), objectRules=rules)
     fleet.reaches("Rejected")
     assert fleet.versions() == ["v1"]
 

@@ -14,7 +14,10 @@ from tests.support.manifests import config_map, manifest
 NAME = "guard.example.com"
 MESSAGE = "the guard says no"
 
-_GUARDED = {"": ["configmaps", "secrets", "serviceaccounts", "services"], "apps": ["deployments"]}
+_GUARDED = {
+    "": ["configmaps", "secrets", "serviceaccounts", "services"],
+    "apps": ["deployments", "statefulsets"],
+}
 _PROBE = "webhook-probe"
 
 
