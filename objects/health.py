@@ -133,6 +133,8 @@ def _definition(obj: Json) -> Trouble:
 
 
 def _instance(obj: Json) -> Trouble:
+    if condition_of(obj, "Ready", "reason") == Reason.PRUNE_HELD:  # All is applied, and runs.
+        return Reason.PROGRESSING, "holds orphans until approve-prune"
     if condition_of(obj, "Ready") == "False":
         return Reason.DEGRADED, f"has failed with {condition_of(obj, 'Ready', 'reason')}"
     return None if condition_of(obj, "Ready") == "True" else (Reason.PROGRESSING, "is not Ready")

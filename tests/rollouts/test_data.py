@@ -161,6 +161,11 @@ def test_a_child_keeps_the_data_that_its_parents_trial_drops(fleet, cluster):
 
     fleet.edit("v2", instance("db", fleet.namespace, "db", {"storage": ""}))
 
+    waiting = cluster.wait_until(
+        fleet.instance("a"), lambda live: "approve-prune" in live["status"]["gate"]["message"]
+    )
+    assert waiting["status"]["gate"]["state"] == "Waiting"
+    fleet.ask("abort")
     fleet.reaches("RolledBack")
     cluster.wait_ready(fleet.instance("db"))
     assert cluster.get(original) == original
