@@ -6,7 +6,14 @@ from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import INSTANCE, JOB, ObjectRef
 from objects.fields import at
-from objects.health import UNSEEN_CHANGE, Trouble, condition_of, is_stale, unsettled
+from objects.health import (
+    UNSEEN_CHANGE,
+    Trouble,
+    condition_of,
+    instance_health,
+    is_stale,
+    unsettled,
+)
 from objects.ownership import annotations_of
 
 # All other groups with a dot, Gateway API's among them, are those of custom resources.
@@ -36,7 +43,7 @@ def instance_trouble(instance: Json) -> Trouble:
         return trouble
     ready, reason = condition_of(instance, "Ready"), condition_of(instance, "Ready", "reason")
     if ready == "False":
-        return Reason.DEGRADED, f"has failed with {reason}"
+        return instance_health(instance)
     if ready != "True":
         return Reason.PROGRESSING, f"is not Ready ({reason})" if reason else "is not Ready"
     gate = at(instance, "status", "gate") or {}

@@ -132,7 +132,7 @@ def _definition(obj: Json) -> Trouble:
     return None
 
 
-def _instance(obj: Json) -> Trouble:
+def instance_health(obj: Json) -> Trouble:
     if condition_of(obj, "Ready", "reason") == Reason.PRUNE_HELD:  # All is applied, and runs.
         return Reason.PROGRESSING, "holds orphans until approve-prune"
     if condition_of(obj, "Ready") == "False":
@@ -149,7 +149,7 @@ _BY_KIND: dict[tuple[str, str], Callable[[Json], Trouble]] = {
     ("", "Pod"): _pod,
     ("", "PersistentVolumeClaim"): _volume_claim,
     CRD: _definition,
-    INSTANCE: _instance,
+    INSTANCE: instance_health,
 }
 
 

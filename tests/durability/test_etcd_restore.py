@@ -44,7 +44,8 @@ async def test_edits_after_a_restore_are_noticed(tmp_path):
             mirror = Mirror(lambda obj: obj.get("data"), lambda _, new: seen.put_nowait(new))
             watch = Watch(kube, Selection("v1", "ConfigMap", "default"), mirror)
             watch.start(group)
-            await is_seen("lost")
+            await is_seen("listed")
+            await is_seen("watched")
 
             with_etcd_stopped(restore)
 
