@@ -40,11 +40,13 @@ async def _render(rendering: Rendering, runs: ChartRuns, release: NextRelease) -
     if kept or any(generators):
         if rendering.history.rotated:
             fresh = await runs.run_without_own_secrets() or fresh
+        # This comes between the two others, so a time on which they agree is the same in it.
+        repeated = await runs.repeat(kept, fresh) if kept and generators.has_clock else []
         if generators.has_clock and rendering.history.inventory:
             await asyncio.sleep(1 - time.time() % 1)  # So that a timestamp differs in the next.
         again = await runs.run_again()
         generated = {ObjectRef.of(obj).identity for obj, _ in generated_objects(fresh, again)}
-        renders = Renders(fresh, fresh, again, [])
+        renders = Renders(fresh, fresh, again, [], repeated)
         objects = await _keep_values(rendering, runs, renders, release, kept)
     if generators.has_random:
         generated |= _read_back(rendering, fresh)
@@ -72,18 +74,17 @@ async def _keep_values(
     is_change = release.is_change and rendering.record.status.release is not None
     # `diff` can't read the saved render, but a pass would find it and renew the values.
     renews_all = is_change and rendering.history.is_estimate
-    repeated = await runs.repeat(kept, renders.fresh) if kept and has_clock else []
     keeper = Keeper(
         renews=rendering.rotates,
         renews_checksums=is_rotation or (is_change and not kept),
-        keeps_dates=has_clock and not repeated and not is_change,
+        keeps_dates=has_clock and not renders.repeated and not is_change,
     )
     live = await runs.live_versions(renders, keeps_dates=keeper.keeps_dates, only_fixed=renews_all)
     # A kept release has the values of the ignored fields too, and all others besides.
     earlier = [*kept["objects"], *(obj for obj in live if IGNORED not in obj)] if kept else live
     objects: list[Json] = renders.fresh
     if earlier:
-        renders = renders._replace(kept=earlier, repeated=repeated)
+        renders = renders._replace(kept=earlier)
         objects = await asyncio.to_thread(keeper.keep, renders)
     if is_rotation or (is_change and not kept):
         return objects
