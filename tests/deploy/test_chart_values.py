@@ -51,7 +51,7 @@ def test_the_default_image_tag_is_the_package_version():
 def test_temporal_cloud_gets_tls_and_the_key_from_its_secret():
     settings = ("temporal.address=cloud.example:7233", "temporal.apiKey.secretName=cloud")
     watcher, worker = map(environment, rendered("Deployment", *settings))
-    assert watcher == worker
+    assert watcher | {"TEMPLATE_OPERATOR_MEMORY_LIMIT": "2Gi"} == worker
     assert worker["TEMPORAL_API_KEY"] == {"secretKeyRef": {"name": "cloud", "key": "api-key"}}
     variables = worker | {"TEMPORAL_API_KEY": "the key"}
     profile = ClientConfigProfile.load(disable_file=True, override_env_vars=variables)

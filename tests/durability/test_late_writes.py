@@ -45,9 +45,9 @@ def test_a_paused_worker_wakes_to_no_effect(cluster, proxy, new_operator, namesp
 
     new_operator("watcher")
     sleeper = new_operator("worker", kubeconfig=proxy.kubeconfig)
-    cluster.apply(
-        template("app", namespace, COUNTED, parameters=[{"name": n} for n in ("count", "text")])
-    )
+    parameters = [{"name": "count"}, {"name": "text"}]
+    sync = {"mode": "revert", "pruneLimit": "100%"}  # Otherwise an empty render deletes nothing.
+    cluster.apply(template("app", namespace, COUNTED, parameters=parameters, mode=None, sync=sync))
     for made in [bind(name, *before) for name, (before, _) in DETOURS.items()]:
         cluster.wait_ready(made, PATIENCE)
     wanted = secrets()

@@ -212,7 +212,7 @@ def test_the_jinja2_example():
 def test_the_generated_password_example():
     (first, connection), (second, _) = (objects(EXAMPLES / "generated-password") for _ in range(2))
     assert first["data"]["password"] != second["data"]["password"]
-    assert "CreateOnly" in first["metadata"]["annotations"].values()
+    assert "Orphan" in first["metadata"]["annotations"].values()
     assert connection["data"] == {"PGHOST": "postgres.databases", "PGUSER": "app"}
 
 

@@ -17,7 +17,8 @@ from tests.support.manifests import (
     template,
 )
 
-DATA = own(secret("data"))
+GENERATED = {"key": "{{ randAlpha 9 }}"}
+DATA = own(secret("data", data=GENERATED))
 
 
 def maps(*names):
@@ -37,7 +38,7 @@ def test_a_rollback_loses_no_data_and_keeps_what_it_made_until_approve_prune(fle
     fleet.start("a", "canary", more=[DATA, own(config_map("plain"))], stages=[CANARY])
     original = fleet.get("Secret", "canary-data")
 
-    fleet.edit("bad", own(secret("made")), own(config_map("passing")))
+    fleet.edit("bad", own(secret("made", data=GENERATED)), own(config_map("passing")))
 
     fleet.reaches("RolledBack")
     assert uid(fleet.get("Secret", "canary-data")) == uid(original)
@@ -63,7 +64,7 @@ def test_a_rollback_loses_no_data_and_keeps_what_it_made_until_approve_prune(fle
 
 def test_deleting_what_may_hold_data_is_a_last_step_with_an_approval(fleet, cluster):
     once = annotated(own(config_map("once")), apply_policy="CreateOnly")
-    disposable = annotated(own(secret("cache")), deletion_policy="Delete")
+    disposable = annotated(own(secret("cache", data=GENERATED)), deletion_policy="Delete")
     fleet.start("a", "canary", more=[DATA, once, disposable], stages=[CANARY])
 
     fleet.edit("v2")
