@@ -23,6 +23,7 @@ from rendering.generated.texts import (
     counterpart,
     encoded,
     is_pod_checksum,
+    lines_of,
     read_spans,
     text_at,
     widened,
@@ -58,7 +59,7 @@ class StandIns:
             if not other or (is_pod_checksum(line.path, text) and not is_unchanged):
                 continue
             same_length = is_estimate or not (is_unchanged or text in self._literals)
-            rendered = text_at(self._run.plain, line.path)
+            rendered = self._run.lines_at(line.path)
             if found := read_spans(rendered, line.number, [span], other, same_length=same_length):
                 aliases.setdefault(text, found[0])
         return aliases
@@ -88,7 +89,7 @@ def _replace(obj: Any, line: Line, span: Span, real: str) -> None:
     parent = obj
     for step in line.path[1:-1]:
         parent = parent[step]
-    lines = text_at(obj, line.path[1:]).split("\n")
+    lines = lines_of(text_at(obj, line.path[1:]))
     lines[line.number] = lines[line.number][: span[0]] + real + lines[line.number][span[1] :]
     text, is_number = "\n".join(lines), type(parent[line.path[-1]]) is int
     parent[line.path[-1]] = int(text) if is_number and text.lstrip("-").isdecimal() else text

@@ -23,6 +23,7 @@ from rendering.generated.texts import (
     differences,
     encoded,
     is_pod_checksum,
+    lines_of,
     name_of,
     read_spans,
     text_at,
@@ -127,7 +128,8 @@ class Keeper:
     def _generated_line(self, versions: Renders, number: int) -> str:
         line, first, second = (text.split("\n")[number] for text in versions[:3])
         span = widened(first, changed_span(first, second))
-        if line == first and (real := read_spans(versions.fresh, number, [span], versions.kept)):
+        lines = versions.fresh.split("\n")
+        if line == first and (real := read_spans(lines, number, [span], versions.kept)):
             self._note(line[slice(*span)], real[0])
             return str(real[0].join(between(line, [span])))
         others = [each for each in versions.kept.split("\n") if each not in versions.fresh]
@@ -171,7 +173,7 @@ def _with_other_digits(line: str, others: Sequence[str]) -> Iterator[str]:
 
 def _generated_texts(first: Any, second: Any) -> Iterator[str]:
     for line, span in differences(first, second):
-        text = text_at(first, line.path).split("\n")[line.number]
+        text = lines_of(text_at(first, line.path))[line.number]
         if len(word := text[slice(*widened(text, span))]) >= _SHORTEST_COPY:
             yield from (word, to_base64(word), to_base64(text_at(first, line.path)))
 

@@ -15,7 +15,6 @@ from rendering.generated.texts import (
     merged,
     name_of,
     object_key,
-    text_at,
     text_of,
     widened,
 )
@@ -39,7 +38,6 @@ class Layout:
         self.spans: list[dict[Line, Span]] = []
         """For each call, the characters that it gives in each line that it reaches."""
         self.in_line: dict[Line, list[Span]] = defaultdict(list)
-        self._lines: dict[Path, list[str]] = {}
         self._blanked: dict[Path, list[str]] = {}
         for use, reach in zip(run.uses, trace(run), strict=True):
             self.spans.append({line: self._span(use, line, span) for line, span in reach.items()})
@@ -66,7 +64,7 @@ class Layout:
         A Pod's checksum counts as crowded even if it has one value, since any may take its place.
         """
         function, span = self.run.uses[position].call.function, self._value_spans[position][line]
-        is_checksum = is_pod_checksum(line.path, self._lines_at(line.path)[line.number])
+        is_checksum = is_pod_checksum(line.path, self.run.text_of(line))
         return self._sharers[function, line, span] + _CROWD * is_checksum
 
     def places_of(self, position: int) -> tuple[Place, ...]:
@@ -103,7 +101,7 @@ class Layout:
         before, spans = self.spans[position - 1 : position + 1]
 
         def touches(line: Line) -> bool:
-            text = self._lines_at(line.path)[line.number]
+            text = self.run.text_of(line)
             first, second = sorted(widened(text, each[line]) for each in (before, spans))
             return not any(map(str.isalnum, text[first[1] : second[0]]))
 
@@ -112,7 +110,7 @@ class Layout:
 
     def _span(self, use: Use, line: Line, changed: Span | None) -> Span:
         """The value itself if it stands there, in any case. Otherwise the words that it changes."""
-        text = self._lines_at(line.path)[line.number]
+        text = self.run.text_of(line)
         if changed is None:
             return 0, len(text)
         if literal := literal_of(use).lower():
@@ -121,17 +119,12 @@ class Layout:
                 return start, start + len(literal)
         return widened(text, changed)
 
-    def _lines_at(self, path: Path) -> list[str]:
-        if path not in self._lines:
-            self._lines[path] = text_at(self.run.plain, path).split("\n")
-        return self._lines[path]
-
     def _static_lines(self, path: Path) -> list[str]:
         """The lines of a field, without what is generated in them."""
         if path not in self._blanked:
             self._blanked[path] = [
                 "".join(between(text, self.in_line.get(Line(path, number), ())))
-                for number, text in enumerate(self._lines_at(path))
+                for number, text in enumerate(self.run.lines_at(path))
             ]
         return self._blanked[path]
 
@@ -140,7 +133,7 @@ class Layout:
 
     def _place(self, position: int, line: Line) -> Place:
         spans, start = self.in_line[line], self._value_spans[position][line][0]
-        pieces = between(self._lines_at(line.path)[line.number], spans)
+        pieces = between(self.run.text_of(line), spans)
         cut = sum(span[0] <= start for span in spans)
         earlier = self._static_lines(line.path)[max(line.number - 60, 0) : line.number]
         before = " ".join(" ".join([*earlier, "".join(pieces[:cut])]).split())

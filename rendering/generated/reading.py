@@ -79,8 +79,8 @@ class Reader:
     def _value_in(self, use: Use, position: int, line: Line) -> Any:
         spans, span = self._layout.in_line[line], self._layout.spans[position][line]
         if line not in self._lines_read:
-            text, live = text_at(self._run.plain, line.path), self._live_text(line) or ""
-            found = read_spans(text, line.number, spans, live, same_length=self._same_length)
+            lines, live = self._run.lines_at(line.path), self._live_text(line) or ""
+            found = read_spans(lines, line.number, spans, live, same_length=self._same_length)
             self._lines_read[line] = found
         if span not in spans or (found := self._lines_read[line]) is None:
             return None
@@ -90,8 +90,8 @@ class Reader:
         inner, real_inner = decode_base64(rendered), decode_base64(real)
         if inner and real_inner and use.choices is None and literal and literal in inner:
             number = inner[: inner.index(literal)].count("\n")
-            start = inner.split("\n")[number].index(literal)
-            found = read_spans(inner, number, [(start, start + len(literal))], real_inner)
+            start = (lines := inner.split("\n"))[number].index(literal)
+            found = read_spans(lines, number, [(start, start + len(literal))], real_inner)
             return _as_value(use, found[0]) if found else None
         return None
 

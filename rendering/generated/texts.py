@@ -19,6 +19,7 @@ _WORD_START = re.compile(r"[A-Za-z0-9+/]*")
 _WORD_END = re.compile(r"[A-Za-z0-9+/=]*")
 _LAST_WORD = re.compile(r"\w*\W*\Z")
 _LEAD_LENGTH = 40
+_MOST_LINES = 5000
 
 
 class Line(NamedTuple):
@@ -58,6 +59,11 @@ def to_base64(text: str) -> str:
 
 def text_of(value: Any) -> str:
     return "" if value is None or isinstance(value, dict | list) else scalars.as_text(value)
+
+
+def lines_of(text: str) -> list[str]:
+    """Very many lines count as one, because each line that a value reaches costs time."""
+    return [text] if text.count("\n") >= _MOST_LINES else text.split("\n")
 
 
 def text_at(root: Any, path: Path) -> str:
@@ -109,10 +115,16 @@ def differences(value: Any, other: Any, path: Path = ()) -> Iterator[tuple[Line,
         for position, item in enumerate(value):
             yield from differences(item, next(items, None), (*path, position))
     else:
-        other_lines = iter(text_of(other).split("\n"))
-        for number, line in enumerate(text_of(value).split("\n")):
+        lines = lines_of(text_of(value))
+        other_lines = iter(_lines_like(lines, text_of(other)))
+        for number, line in enumerate(lines):
             if line != (other_line := next(other_lines, "")):
                 yield Line(path, number), changed_span(line, other_line)
+
+
+def _lines_like(lines: Sequence[str], other: str) -> list[str]:
+    """The counterpart of a single line is a whole text, as of a value set by hand."""
+    return other.split("\n") if len(lines) > 1 else [other]
 
 
 def common_start(first: str, second: str) -> int:
@@ -151,12 +163,15 @@ def between(text: str, spans: Sequence[Span]) -> list[str]:
 
 
 def read_spans(
-    text: str, number: int, spans: Sequence[Span], other: str, *, same_length: bool = False
+    lines: Sequence[str],
+    number: int,
+    spans: Sequence[Span],
+    other: str,
+    *,
+    same_length: bool = False,
 ) -> list[str] | None:
-    """What `other` has where line `number` of `text` has the spans. None if no line is like it."""
-    lines = text.split("\n")
-    # A value that someone has set may have line breaks, where the rendered one has none.
-    other_lines = other.split("\n") if len(lines) > 1 else [other]
+    """What `other` has where line `number` has the spans. None if no line is like it."""
+    other_lines = _lines_like(lines, other)
     pieces = between(lines[number], spans)
     exact = [f"(.{{{end - start}}})" for start, end in spans]
     patterns = [_joined(pieces, exact)]

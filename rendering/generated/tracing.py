@@ -7,14 +7,14 @@ common share a render.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from crds.raw import Json
 from rendering.fault import Fault
 from rendering.generated.memory import Call
 from rendering.generated.tape import Tape, Use
-from rendering.generated.texts import Line, Span, decoded, differences, text_at
+from rendering.generated.texts import Line, Path, Span, decoded, differences, lines_of, text_at
 
 # A checksum over everything would make all blocks take turns. Once this many reach one line, it is
 # no longer followed, and all their calls are taken to reach it.
@@ -45,6 +45,7 @@ class Run:
     program: Program
     objects: list[Json]
     uses: list[Use]
+    _lines: dict[Path, list[str]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def plain(self) -> list[Json]:
@@ -54,8 +55,13 @@ class Run:
     def calls(self) -> list[Call]:
         return [use.call for use in self.uses]
 
+    def lines_at(self, path: Path) -> list[str]:
+        if path not in self._lines:
+            self._lines[path] = lines_of(text_at(self.plain, path))
+        return self._lines[path]
+
     def text_of(self, line: Line) -> str:
-        return text_at(self.plain, line.path).split("\n")[line.number]
+        return self.lines_at(line.path)[line.number]
 
     def altering(self, positions: Collection[int], *, lost_parts: bool = False) -> dict[Line, Span]:
         """What changes when the calls at these positions give other values. Raises Fault."""

@@ -288,3 +288,20 @@ def test_a_create_only_object_needs_no_value():
         data(passes.render(source(hash="{{ sha256sum $p }}", plain="{{ $p }}")))["hash"]
         == first["hash"]
     )
+
+
+def test_values_stay_in_a_file_of_very_many_lines():
+    def file(head):
+        rows = '{{ repeat 6000 "row\\n" | nindent 4 }}'
+        body = f"    {head}\n    first: {PASSWORD}{rows}\n    second: {PASSWORD}\n"
+        return (
+            f"apiVersion: v1\nkind: Secret\nmetadata: {{name: login}}\nstringData:\n  a: |\n{body}"
+        )
+
+    passes = Passes()
+    before = data(passes.render(file("old")))["a"]
+    passes.forget()
+    assert data(passes.render(file("old")))["a"] == before
+
+    head, rest = data(passes.render(file(f"new: {PASSWORD}")))["a"].split("\n", 1)
+    assert (head[:5], rest) == ("new: ", before.removeprefix("old\n"))
