@@ -331,7 +331,10 @@ def test_an_object_that_moves_between_two_api_groups_stays(team, cluster):
 
     team.publish(moved)
 
-    [entry] = cluster.wait_ready(app)["status"]["renderedResources"]
+    cluster.wait_ready(app)
+    # The watcher then reports the object under its old name, which one more pass lists and drops.
+    live = cluster.wait_until(app, lambda live: len(live["status"]["renderedResources"]) == 1)
+    [entry] = live["status"]["renderedResources"]
     assert (entry["apiVersion"], entry["uid"]) == ("events.k8s.io/v1", uid(original))
     assert uid(team.get("v1/Event", "note")) == uid(original)
     team.remove(app)
