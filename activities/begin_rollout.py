@@ -1,14 +1,14 @@
-"""A rollout's first step: records the Template's content as a revision, if it is a new one."""
+"""A rollout's first step records the Template's content as a revision, if it is a new one."""
 
-from activities.inputs.revision import ledger_or_substitute
+from activities.read.revision import ledger_or_substitute
+from activities.report.template import TemplateRecord
 from activities.rollout.context import RolloutContext, report_refusal
 from activities.runtime.contracts import RolloutView
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
-from activities.status.ledger import Ledger, LedgerStore, Progress
-from activities.status.record import TemplateRecord
-from activities.status.revision_copies import new_key
-from activities.status.revisions import (
+from activities.store.ledger import Ledger, LedgerStore, Progress
+from activities.store.revision_copies import new_key
+from activities.store.revisions import (
     discard_contents,
     discard_stray_copies,
     keep_copies,
@@ -70,7 +70,7 @@ async def _begin(tools: Toolbox, record: TemplateRecord) -> RolloutView:
 
 
 def _progress_for(ledger: Ledger, template: Json) -> Progress:
-    """The try that is under way or over, unless an edit or a retry calls for another."""
+    """Returns the try that is under way or over, unless an edit or a retry calls for another."""
     content, old = content_in(template["spec"]), ledger.progress
     digest = content_digest(content)
     if old and ledger.record(old.revision).digest == digest:

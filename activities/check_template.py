@@ -1,87 +1,44 @@
-"""The one step of a Template's workflow: its finalizer, its strict policy and its status."""
+"""A Template's workflow has one step, which keeps its finalizer, strict policy and status."""
 
 from contextlib import aclosing
-from dataclasses import dataclass, field
 
-from activities.inputs.basis import helm_environment
-from activities.inputs.revision import ledger_or_substitute, staged_template
-from activities.inputs.template import is_permitted
+from activities.read.basis import helm_environment
+from activities.read.revision import ledger_or_substitute, staged_template
+from activities.read.template import is_permitted
+from activities.report.template import Checks, TemplateRecord
 from activities.runtime.contracts import TemplateVerdict
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
-from activities.status.conditions import Conditions
-from activities.status.ledger import LedgerStore
-from activities.status.record import TemplateRecord
-from activities.status.revisions import discard_all, keep_baseline
+from activities.store.ledger import LedgerStore
+from activities.store.revisions import discard_all, keep_baseline
 from activities.strict.enforce import enforce, lift
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason
 from crds.names import API_VERSION, INSTANCE_KIND
 from crds.refs import ObjectRef, Subject, template_ref_of
-from crds.template import Template, TemplateStatus
+from crds.template import Template
 from kube.client import Client, Selection
 from objects.ownership import is_terminating
 from rendering.object_rules import IgnoredFields
 from rendering.parameters import check_defaults, trial_values
 
-_CHECKS = (
-    Type.VALID,
-    Type.PARAMETERS_VALID,
-    Type.SOURCE_ACCESSIBLE,
-    Type.DRY_RUN_RENDERED,
-    Type.ENFORCEMENT_ACTIVE,
-    Type.DELETING,
-)
 _USERS_NAMED = 3
-
-
-@dataclass
-class Checks:
-    phase: str = "Valid"
-    results: dict[Type, tuple[bool, Reason, str]] = field(default_factory=dict)
-
-    def passed(self, check: Type, reason: Reason) -> None:
-        self.results[check] = (True, reason, "")
-
-    def failed(self, check: Type, reason: Reason, message: str, phase: str | None = None) -> None:
-        self.results[check] = (False, reason, message)
-        self.phase = phase or self.phase
-        if phase == "Invalid":
-            self.results[Type.VALID] = (False, Reason.VALIDATION_FAILED, message)
-
-    @property
-    def decisive(self) -> Type:
-        """The first check that failed, or else Valid."""
-        failed = (
-            check
-            for check in _CHECKS
-            if (result := self.results.get(check))
-            and not result[0]
-            and result[1] != Reason.DRY_RUN_SKIPPED
-        )
-        return next(failed, Type.VALID)
-
-    @property
-    def worth_retrying(self) -> bool:
-        enforcement = self.results.get(Type.ENFORCEMENT_ACTIVE)
-        unenforced = enforcement is not None and not enforcement[0]
-        return self.phase == "Error" or unenforced or Type.DELETING in self.results
 
 
 async def check_template(tools: Toolbox, subject: Subject) -> TemplateVerdict:
     try:
-        return await _check_or_release(tools, await TemplateRecord.load(tools.kube, subject))
+        return await _check_or_let_go(tools, await TemplateRecord.load(tools.kube, subject))
     except (SubjectGone, SubjectDeleting):
         await lift(tools.kube, subject, was_strict=False)
         await discard_all(tools, subject)
         return TemplateVerdict.GONE
 
 
-async def _check_or_release(tools: Toolbox, record: TemplateRecord) -> TemplateVerdict:
+async def _check_or_let_go(tools: Toolbox, record: TemplateRecord) -> TemplateVerdict:
     await record.add_finalizer()
     checks = Checks()
     template = _parse(record, checks)
-    if record.deleting:
+    if is_terminating(record.raw):
         users = await _users(tools.kube, template) if template else []
         if not users:
             await lift(tools.kube, record.subject, was_strict=_was_strict(record))
@@ -96,7 +53,7 @@ async def _check_or_release(tools: Toolbox, record: TemplateRecord) -> TemplateV
         await keep_baseline(tools, template)
         await _set_enforcement(tools, record, template, checks)
         await _validate(tools, template, checks)
-    await record.write(_status(record, checks))
+    await record.write_checks(checks)
     return TemplateVerdict.RETRY if checks.worth_retrying else TemplateVerdict.SETTLED
 
 
@@ -110,7 +67,7 @@ def _parse(record: TemplateRecord, checks: Checks) -> Template | None:
 
 
 async def _users(kube: Client, template: Template) -> list[str]:
-    """The first few permitted instances. One that is being deleted needs no Template."""
+    """Names the first few permitted instances. One that is being deleted needs no Template."""
     wanted = ObjectRef.template(template.metadata.namespace, template.metadata.name)
     users: list[str] = []
     async with aclosing(kube.pages(Selection(API_VERSION, INSTANCE_KIND))) as pages:
@@ -186,19 +143,3 @@ async def _validate(tools: Toolbox, template: Template, checks: Checks) -> None:
     except Failure as failure:
         check, reason, phase = current
         checks.failed(check, reason, failure.message, phase)
-
-
-def _status(record: TemplateRecord, checks: Checks) -> TemplateStatus:
-    status, generation = record.status, record.generation
-    status.phase, status.observed_generation = checks.phase, generation
-    conditions = Conditions(status.conditions, generation)
-    for check in _CHECKS:
-        if check in checks.results:
-            conditions.set(check, *checks.results[check])
-        else:
-            conditions.drop(check)
-    # For the columns of `kubectl get`.
-    shown = conditions.get(checks.decisive)
-    status.reason, status.message = (shown.reason, shown.message or None) if shown else (None, None)
-    status.sync_mode = record.raw["spec"].get("sync", {}).get("mode") or "off"
-    return status

@@ -1,4 +1,4 @@
-"""The preflight step: deals the instances out to stages, and dry-runs the revision for each.
+"""The preflight step deals the instances out to stages, and dry-runs the revision for each.
 
 It writes no instance's object.
 """
@@ -7,19 +7,22 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import aclosing
 
-from activities.inputs.dependencies import unmet_dependency
-from activities.inputs.revision import staged_template
+from activities.read.dependencies import unmet_dependency
+from activities.read.revision import staged_template
+from activities.report.template import TemplateRecord
 from activities.rollout.context import RolloutContext, run_step
-from activities.rollout.dry_run import Outcome, dry_run
+from activities.rollout.dry_run import Forecast, dry_run
 from activities.rollout.member import MESSAGE_LIMIT, Member
 from activities.rollout.stages import Candidate, deal
+from activities.runtime.concurrency import each
 from activities.runtime.contracts import RolloutView, Task
-from activities.runtime.failure import Failure
+from activities.runtime.failure import Failure, UnlessItFails
 from activities.runtime.toolbox import Toolbox
-from activities.status.record import InstanceRecord, TemplateRecord
+from activities.store.instance import Instance
+from activities.store.ledger import key_of
 from crds.base import Json, at_most
 from crds.names import ABORT_ANNOTATION, API_VERSION, INSTANCE_KIND
-from crds.refs import ObjectRef, Subject, subject_of, template_ref_of
+from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.rollout import FAILURES_LISTED, InstanceFailure, Phase, PreflightSummary
 from crds.template import Template
 from kube.client import Selection
@@ -49,7 +52,7 @@ async def _preflight(context: RolloutContext) -> None:
             news = asyncio.create_task(context.wait_for_news())
             try:
                 await asyncio.wait([trying, news], return_when=asyncio.FIRST_COMPLETED)
-            finally:  # Also if this step is cancelled, which a wait does not pass on.
+            finally:  # This also runs if the step is cancelled, which a wait does not pass on.
                 has_news = not news.cancel()
             if has_news:
                 news.result()
@@ -65,14 +68,11 @@ async def _preflight(context: RolloutContext) -> None:
         await context.commit()
 
 
-async def _lacks_dependency(tools: Toolbox, record: InstanceRecord) -> bool:
+async def _lacks_dependency(tools: Toolbox, instance: Instance) -> bool:
     """Such an instance would not render the revision now, so its dry run says nothing of it."""
-    try:
-        return await unmet_dependency(tools, record) is not None
-    except Failure as failure:
-        if failure.outage:
-            raise
-        return True
+    with UnlessItFails():
+        return await unmet_dependency(tools, instance) is not None
+    return True
 
 
 class _Trial:
@@ -94,13 +94,8 @@ class _Trial:
         await self._deal(new)
         # Even without a preflight, one instance tells whether a shared CRD would change.
         few = 1 if new.spec.helm else 0
-        tried = iter(self._reachable if self._rollout.preflight else self._reachable[:few])
-        workers = [asyncio.create_task(self._try_each(tried, new)) for _ in range(_AT_ONCE)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
+        tried = self._reachable if self._rollout.preflight else self._reachable[:few]
+        await each(tried, lambda raw: self._try(Instance(raw), new), _AT_ONCE)
 
     def conclude(self) -> None:
         progress, status, course = self._progress, self._progress.status, self._context.course
@@ -125,12 +120,12 @@ class _Trial:
     async def _deal(self, template: Template) -> None:
         kube, ref = self._context.tools.kube, ObjectRef.of(self._context.record.raw)
         listed = await kube.list(Selection("v1", "Namespace", metadata_only=True))
-        namespaces = {each["metadata"]["name"]: labels_of(each) for each in listed}
+        namespaces = {obj["metadata"]["name"]: labels_of(obj) for obj in listed}
         freezes = self._context.freezes
         candidates: list[Candidate] = []
         async with aclosing(kube.pages(Selection(API_VERSION, INSTANCE_KIND))) as pages:
             async for page in pages:
-                for instance in (each for each in page["items"] if template_ref_of(each) == ref):
+                for instance in (raw for raw in page["items"] if template_ref_of(raw) == ref):
                     member = Member.of(instance)
                     labels = namespaces.get(member.subject.namespace, {})
                     if namespace_permitted(template, member.subject.namespace, labels):
@@ -141,43 +136,39 @@ class _Trial:
         self._progress.status.total = len(candidates)
         self._budget = at_most(self._rollout.max_failures, len(candidates))
 
-    async def _try_each(self, instances: Iterator[Json], new: Template) -> None:
-        tools = self._context.tools
-        for instance in instances:
-            if len(self._failures) > max(self._budget, FAILURES_LISTED - 1):
-                return
-            record = InstanceRecord(tools.kube, subject_of(instance), instance)
-            if await _lacks_dependency(tools, record):
-                continue
-            outcome = await dry_run(tools, record, new)
-            if outcome.failure is None:
-                self._count(Member.of(instance).key, outcome)
-            elif await self._fails_on_stable(record, outcome.failure):
-                self._summary.failing_already += 1
-            else:
-                message = plain_text(outcome.failure.message, MESSAGE_LIMIT)
-                name, reason = str(record.subject), outcome.failure.reason
-                self._failures.append(
-                    InstanceFailure(instance=name, reason=reason, message=message)
-                )
-            self._summary.instances += 1
+    async def _try(self, instance: Instance, new: Template) -> None:
+        is_settled = len(self._failures) > max(self._budget, FAILURES_LISTED - 1)
+        if is_settled or await _lacks_dependency(self._context.tools, instance):
+            return
+        forecast = await dry_run(self._context.tools, instance, new)
+        if (failure := forecast.failure) is None:
+            self._count(key_of(instance.subject.uid), forecast)
+        elif await self._fails_on_stable(instance, failure):
+            self._summary.failing_already += 1
+        else:
+            name, message = str(instance.subject), plain_text(failure.message, MESSAGE_LIMIT)
+            self._failures.append(
+                InstanceFailure(instance=name, reason=failure.reason, message=message)
+            )
+        self._summary.instances += 1
 
-    async def _fails_on_stable(self, record: InstanceRecord, failure: Failure) -> bool:
+    async def _fails_on_stable(self, instance: Instance, failure: Failure) -> bool:
         context = self._context
-        if failure.outage:  # If it is the API server's, this raises and the step starts again.
+        # If the outage is the API server's, this raises and the step starts again.
+        if failure.outage:
             await TemplateRecord.load(context.tools.kube, context.record.subject)
-        if record.status.phase == "Ready" and not failure.outage:
+        if instance.status.phase == "Ready" and not failure.outage:
             return False
         stable = await staged_template(context.tools, context.record.raw, context.ledger, None)
-        return (await dry_run(context.tools, record, stable)).failure is not None
+        return (await dry_run(context.tools, instance, stable)).failure is not None
 
-    def _count(self, key: str, outcome: Outcome) -> None:
-        self._summary.created += outcome.created
-        self._summary.changed += outcome.changed
-        self._summary.deleted += outcome.deleted
-        self._shared_crds.update(outcome.shared_crds)
-        if outcome.large_prune:
-            self._progress.large_prunes[key] = outcome.large_prune
+    def _count(self, key: str, forecast: Forecast) -> None:
+        self._summary.created += forecast.created
+        self._summary.changed += forecast.changed
+        self._summary.deleted += forecast.deleted
+        self._shared_crds.update(forecast.shared_crds)
+        if forecast.large_prune:
+            self._progress.large_prunes[key] = forecast.large_prune
 
     def _warnings(self) -> Iterator[str]:
         if self._shared_crds:

@@ -1,57 +1,39 @@
-"""The prune step: deletes or releases the orphans that an apply named. It never renders."""
+"""The prune step deletes or releases the orphans that an apply has named. It never renders."""
 
-from activities.runtime.activity import outage_has_lasted
-from activities.runtime.contracts import CleanupRequest, CleanupResult, PendingDelete
-from activities.runtime.failure import Failure, SubjectGone
+from contextlib import suppress
+
+from activities.act.attempt import Attempt
+from activities.act.disposal import Disposal
+from activities.act.fence import Outdated, PruneFence
+from activities.act.pending import cleanup_result
+from activities.report.cleanup import Pruned
+from activities.runtime.contracts import CleanupRequest, CleanupResult
+from activities.runtime.failure import Failure, SubjectGone, raise_new_outage
 from activities.runtime.toolbox import Toolbox
-from activities.status.audit import Audit
-from activities.status.record import InstanceRecord
-from activities.sync.cleanup import cleanup_result, record_disposal
-from activities.sync.disposal import Disposal
-from activities.sync.fence import Outdated, PruneFence
-from activities.sync.search import search_owned
-from crds.conditions import ConditionType
+from activities.store.inventory import entry_for
+from activities.target.search import search_owned
 
 
 async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
+    with suppress(SubjectGone):
+        return await _prune(await Attempt.begin(tools, request.subject, request.cause), request)
+    return CleanupResult()
+
+
+async def _prune(attempt: Attempt, request: CleanupRequest) -> CleanupResult:
+    attempt.fence = PruneFence(attempt.tools, attempt.record, request.inputs_digest)
+    inventory = attempt.instance.inventory
+    orphans = [inventory.get(ref) or entry_for(ref, None) for ref in request.orphans]
+    disposal, pending = Disposal(attempt, orphans, is_prune=True), None
     try:
-        record = await InstanceRecord.load(tools.kube, request.subject)
-        audit = Audit(request.cause, request.unannounced)
-        fence = PruneFence(tools, record, request.inputs_digest)
-        disposal = Disposal(
-            record, request.orphans, audit, fence=fence, outage_has_lasted=outage_has_lasted()
-        )
-        try:
+        with suppress(Outdated):
             pending = await disposal.run()
-        except (Outdated, Failure) as stop:
-            if isinstance(stop, Failure) and not outage_has_lasted():
-                raise
-            # If an input can't be read, it is the next pass that says so.
-            await audit.announce(record)
-            return CleanupResult(outdated=True)
-        if disposal.lacks_consent:  # An orphan has come to hold data since the apply looked.
-            await audit.announce(record)
-            return CleanupResult(outdated=True)
-        await _report(record, request, pending)
-        await audit.announce(record)
-    except SubjectGone:
-        return CleanupResult()
+    except Failure as failure:
+        raise_new_outage(failure)
+    # The next pass reports an input that can't be read, or holds what has come to hold data.
+    if pending is None or disposal.lacks_consent:
+        await attempt.announce_writes(request.unannounced)
+        return CleanupResult(outdated=True)
+    await attempt.publish(Pruned(request, pending, await search_owned(attempt.target)))
+    await attempt.announce_writes(request.unannounced)
     return cleanup_result(request, pending, disposal.patience_ends_in)
-
-
-async def _report(
-    record: InstanceRecord, request: CleanupRequest, pending: list[PendingDelete]
-) -> None:
-    search = await search_owned(record)
-    report = record.new_report()
-    report.inventory.include(search.entries)
-    record_disposal(report, request.orphans, pending)
-    report.inventory.untrack(search.searched)
-    report.applied(request.revision)
-    if report.bug_in(ConditionType.APPLIED):
-        report.passed(ConditionType.APPLIED)
-    if pending:
-        report.conclude()
-    else:
-        report.clean_pass()
-    await record.write(report)

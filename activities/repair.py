@@ -1,4 +1,4 @@
-"""The repair step: undoes drift from the saved render, while no new render can be applied.
+"""The repair step undoes drift from the saved render, while no new render can be applied.
 
 Each object goes back to the version last written to it. It never renders, and never prunes.
 """
@@ -6,82 +6,83 @@ Each object goes back to the version last written to it. It never renders, and n
 import asyncio
 from contextlib import suppress
 
-from activities.inputs.desired import require_in_scope
-from activities.inputs.template import freezes, hold_reason, read_template, require_permitted
+import structlog
+
+from activities.act.attempt import Attempt
+from activities.act.writer import Writer
+from activities.plan.decisions import Defer, Refuse, in_apply_order
+from activities.plan.planner import Planner
+from activities.read.template import freezes, frozen_or_suspended, read_template, require_permitted
+from activities.report.findings import DriftRepaired
+from activities.report.outcomes import Outcomes
+from activities.report.passes import Intent
 from activities.runtime.contracts import PassRequest, Repaired
-from activities.runtime.failure import Failure, SubjectGone, masker_for
+from activities.runtime.failure import SubjectGone, UnlessItFails, masker_for
 from activities.runtime.toolbox import Toolbox
-from activities.status.audit import Audit
-from activities.status.record import InstanceRecord
-from activities.status.saved_render import RenderStore
-from activities.sync.change import Action
-from activities.sync.plan import Plan
+from activities.store.instance import Instance
+from activities.store.saved_render import load_render
+from activities.target.target import Target
 from crds.refs import ObjectRef
 from rendering.object_rules import IgnoredFields
 from rendering.objects import secret_values
 
+log = structlog.get_logger()
+
 
 async def repair(tools: Toolbox, request: PassRequest) -> Repaired:
-    try:
-        record = await InstanceRecord.load(tools.kube, request.subject)
-        plan = await _plan(tools, record)
-        return await _repair(record, plan, request) if plan else Repaired()
-    except SubjectGone:
-        return Repaired()
+    with suppress(SubjectGone):
+        attempt = await Attempt.begin(tools, request.subject, request.cause)
+        with UnlessItFails():
+            if planner := await _planner(tools, attempt.instance):
+                return await _repair(attempt, planner, request)
+    return Repaired()
 
 
-async def _plan(tools: Toolbox, record: InstanceRecord) -> Plan | None:
-    """None if the saved render may not be applied now."""
-    if record.deleting or not record.protected or not record.status.saved_render:
+async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
+    """Returns None, or raises Failure, if the saved render may not be applied now."""
+    if instance.deleting or not instance.protected or not instance.status.saved_render:
         return None
-    store = RenderStore(tools, record.subject)
-    await store.load()
-    if (saved := store.saved) is None:
+    if (saved := (await load_render(tools, instance.subject)).render) is None:
         return None
-    objects = saved.last_applied
-    try:
-        # The instance may refer to another Template by now, but this one rendered the objects.
-        ref = ObjectRef.template(saved.template_namespace, saved.template_name)
-        template = await read_template(tools.kube, ref)
-        await require_permitted(tools.kube, template, record.subject.namespace)
-        require_in_scope(tools, saved.template_namespace, record.subject, objects)
-    except Failure as failure:
-        if failure.outage:
-            raise
-        return None
-    if freezes(template) or hold_reason(record, template):
+    objects, target = saved.last_applied, Target.of(tools, instance, saved.template_namespace)
+    # The instance may refer to another Template by now, but this one rendered the objects.
+    ref = ObjectRef.template(saved.template_namespace, saved.template_name)
+    template = await read_template(tools.kube, ref)
+    await require_permitted(tools.kube, template, instance.subject.namespace)
+    target.require_in_scope(objects)
+    if freezes(template) or frozen_or_suspended(instance, template):
         return None
     ignored, newer = IgnoredFields.of_json(saved.ignore_fields), IgnoredFields.of(template.spec)
     with suppress(ValueError):
         newer.check()
         ignored += newer
     secrets = [*saved.secrets, *await asyncio.to_thread(secret_values, objects)]
-    return Plan(tools, record, objects, ignored, masker_for(objects, secrets), objects)
+    wanted = in_apply_order(objects, instance.inventory, ignored, objects)
+    return Planner(target, wanted, masker_for(objects, secrets))
 
 
-async def _repair(record: InstanceRecord, plan: Plan, request: PassRequest) -> Repaired:
-    """Unlike an apply, it goes on past an object that is refused."""
-    audit = Audit(request.cause)
-    await plan.validate(keep_going=True)
+async def _repair(attempt: Attempt, planner: Planner, request: PassRequest) -> Repaired:
+    plan, writer = await planner.decide_despite_refusals(), Writer(attempt, planner.decider)
     in_the_way = {ref.identity for ref in request.in_the_way}
-    cleared = [c for c in plan.changes if c.ref.identity in in_the_way and c.live is None]
-    for change in cleared:
-        change.action, change.done = Action.NONE, True
-    while ready := [c for c in plan.changes if c.action and c.writes and not c.failure]:
-        await plan.record_intent(ready, record.new_report())
-        try:
-            await plan.write(ready, audit)
-        except Failure as failure:
-            if failure.outage:
-                raise
-        await plan.validate(keep_going=True)
+    cleared = {d.key: d.wanted.ref for d in plan.decisions if d.key in in_the_way and not d.live}
+    while due := [
+        each
+        for each in plan.decisions
+        if each.writes and not isinstance(each, Defer | Refuse)
+        if each.key not in cleared and each.key not in writer.outcomes
+    ]:
+        await attempt.publish(Intent(due, attempt.id))
+        await writer.write_all(due)
+        for outcome in writer.outcomes.values():
+            if outcome.failure and outcome.failure.outage:
+                raise outcome.failure
+        plan = await planner.decide_despite_refusals({*writer.done, *cleared})
+    for refused in (each for each in plan.decisions if isinstance(each, Refuse)):
+        log.warning("can't repair an object", error=refused.failure.message)
 
-    report = record.new_report()
-    repaired = [c for c in plan.changes if c.done and not c.failure]
-    report.inventory.record_uids(filter(None, (change.live for change in repaired)))
-    report.inventory.mark_pending((change.ref for change in repaired), None)
-    newly_cleared = report.inventory.forget_uids(change.ref for change in cleared)
-    await record.write(report)
-    await audit.announce(record)
-    written = next((str(change.ref) for change in repaired if change.written), "")
-    return Repaired(written, way_is_clear=newly_cleared)
+    entries = filter(None, map(attempt.instance.inventory.get, cleared.values()))
+    way_is_clear = any(entry.uid for entry in entries)
+    outcomes = Outcomes(list(writer.outcomes.values()))
+    await attempt.publish(DriftRepaired(outcomes, list(cleared.values())))
+    await attempt.announce_writes()
+    return Repaired(outcomes.first_written, way_is_clear)

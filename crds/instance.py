@@ -18,6 +18,7 @@ from crds.base import (
     rules,
 )
 from crds.conditions import Condition
+from crds.refs import ObjectRef
 from crds.sources import DEFAULT_NEEDS_SOURCE
 from crds.sources import KeyRef as KeyRef
 from crds.sources import ObjectFieldRef as ObjectFieldRef
@@ -150,6 +151,10 @@ class RenderedResource(Model):
     because it may hold data."""
     approved: bool | None = None
     """True for an orphan that approve-prune, or a rollout's approval, has let go."""
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.api_version, self.kind, self.namespace or "", self.name)
 
 
 class Lookup(Model):

@@ -2,13 +2,10 @@
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND, group_of, tracked_gvk
 from crds.raw import Json
-
-if TYPE_CHECKING:
-    from crds.instance import RenderedResource
 
 
 class Identity(NamedTuple):
@@ -31,10 +28,6 @@ class ObjectRef:
     def of(cls, obj: Json) -> Self:
         metadata = obj["metadata"]
         return cls(obj["apiVersion"], obj["kind"], metadata.get("namespace", ""), metadata["name"])
-
-    @classmethod
-    def of_entry(cls, entry: "RenderedResource") -> Self:
-        return cls(entry.api_version, entry.kind, entry.namespace or "", entry.name)
 
     @classmethod
     def instance(cls, namespace: str, name: str) -> Self:

@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from crds.base import LabelSelector, Name, NamespaceName, SpecModel, count_set, require, rules
+from crds.base import Json, LabelSelector, Name, NamespaceName, SpecModel, count_set, require, rules
+from crds.refs import ObjectRef
 
 DEFAULT_NEEDS_SOURCE = "defaultValue needs valueFrom"
 _ONE_SOURCE = "set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef"
@@ -80,3 +81,11 @@ class ValueFrom(ValueSource):
             if ref and ref.name and not ref.namespace
         }
         return self.model_copy(update=pinned)
+
+
+def source_of(value_from: Json, home: str) -> ObjectRef:
+    """Returns what a `valueFrom` reads. An empty namespace or name stands for all."""
+    field, ref = next(iter(value_from.items()))
+    kind = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}.get(field) or ref["kind"]
+    namespace = ref.get("namespace") or (home if "name" in ref else "")
+    return ObjectRef(ref.get("apiVersion", "v1"), kind, namespace, ref.get("name", ""))

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from typing import Protocol
 
 from crds.base import Json
 from kube.client import Client, Selection, metadata_only
@@ -21,17 +20,23 @@ _RETRY_FIRST, _RETRY_OUTAGE_MAX, _RETRY_MAX = 0.2, 2.0, 15.0
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
-class Listener(Protocol):
-    def changed(self, obj: Json) -> None:
+class Listener:
+    """Hears of a watch's events, and ignores those for which it has no callback."""
+
+    def __init__(
+        self,
+        changed: Callable[[Json], None] = lambda _: None,
+        removed: Callable[[Json], None] = lambda _: None,
+        listed: Callable[[set[str]], None] = lambda _: None,
+        health_changed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.changed = changed
         """The object was listed, added or modified."""
-
-    def removed(self, obj: Json) -> None:
+        self.removed = removed
         """The object was deleted, or no longer matches the selection."""
-
-    def listed(self, uids: set[str]) -> None:
-        """A list is complete: whatever it lacks is gone."""
-
-    def health_changed(self) -> None:
+        self.listed = listed
+        """A list is complete, so whatever it lacks is gone."""
+        self.health_changed = health_changed
         """The watch's `synced` or `error` has changed."""
 
 

@@ -30,6 +30,10 @@ def annotations_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
+def finalizers_of(obj: Json) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
 def with_annotation(obj: Json, key: str, value: str) -> Json:
     return obj | {"metadata": obj["metadata"] | {"annotations": annotations_of(obj) | {key: value}}}
 

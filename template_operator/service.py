@@ -189,7 +189,7 @@ class Service:
             Workflows(temporal, self._settings.task_queue),
             namespace=namespace,
             sweep_seconds=self._settings.sweep_interval,
-            bulk_senders=self._settings.bulk_concurrency,
+            bulk_slots=self._settings.bulk_concurrency,
             resync_seconds=self._settings.resync_interval,
             checkpoint=Checkpoint.read(lease.memo, _digest_of(self._settings)),
         )

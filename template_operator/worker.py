@@ -19,15 +19,15 @@ from activities.follow_rollout import follow_rollout
 from activities.observe import observe
 from activities.preflight import preflight
 from activities.prune import prune
+from activities.read.snapshot import new_snapshot_cache
 from activities.render import render
 from activities.repair import repair
+from activities.report.bugs import report_bug
 from activities.runtime import contracts
 from activities.runtime.activity import as_activity
 from activities.runtime.contracts import ROLLOUT_STEPS, Task
 from activities.runtime.shares import NamespaceShares
 from activities.runtime.toolbox import Toolbox
-from activities.status.bugs import report_bug
-from activities.sync.passes import PassCache
 from rendering.renderer import Renderer
 from rendering.sandbox.memory_budget import container_limit
 from template_operator.errors import CommandError
@@ -52,10 +52,10 @@ def new_renderer(state_dir: Path, memory_limit: int | None = None) -> Renderer:
 
 
 def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
-    passes = PassCache()
+    snapshots = new_snapshot_cache()
     steps: list[tuple[contracts.Step[Any, Any], Callable[..., Any]]] = [
-        (contracts.RENDER, partial(render, tools, passes)),
-        (contracts.APPLY, partial(apply, tools, passes)),
+        (contracts.RENDER, partial(render, tools, snapshots)),
+        (contracts.APPLY, partial(apply, tools, snapshots)),
         (contracts.REPAIR, partial(repair, tools)),
         (contracts.OBSERVE, partial(observe, tools)),
         (contracts.PRUNE, partial(prune, tools)),

@@ -106,21 +106,39 @@ def new_operator(stack, cluster, request):
 
 @pytest.fixture
 def new_namespace(cluster):
-    """Makes namespaces with unique names. After the test, each goes with its team's Template."""
-    made = []
+    """Makes namespaces with unique names. After the test, their instances and Templates go.
+
+    A namespace with labels goes too, since a later test could select it.
+    """
+    made = {}
 
     def make(prefix="test", labels=None):
-        made.append(f"{prefix}-{next(_serial)}")
-        cluster.create(manifest("v1", "Namespace", made[-1], labels=labels))
-        return made[-1]
+        name = f"{prefix}-{next(_serial)}"
+        made[name] = labels
+        cluster.create(manifest("v1", "Namespace", name, labels=labels))
+        return name
 
     yield make
-    for name in made:
-        # The test may have deleted it already.
-        with suppress(ApiError):
-            cluster.delete("Namespace", name)
+    for name, labels in made.items():
+        if labels or not _has_been_emptied(cluster, name):
+            with suppress(ApiError):  # The test may have deleted it already.
+                cluster.delete("Namespace", name)
         # Left there, it would be checked again at each sweep and each start of an operator.
         cluster.delete("Template", name, "platform", missing_ok=True)
+
+
+def _has_been_emptied(cluster, namespace):
+    """Deleting a namespace costs more than most tests do, so this deletes only our own kinds.
+
+    It leaves a chart's instance, whose delete hook would wait for ever where no node runs it.
+    """
+    with suppress(ApiError):  # A strict policy refuses this for a child instance.
+        instances = cluster.list("TemplateInstance", namespace)
+        if not any("release" in each.get("status", {}) for each in instances):
+            for kind in ("TemplateInstance", "Template"):
+                cluster.delete(kind, None, namespace)
+            return True
+    return False
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ MEASURES = ("helm install", "helm upgrade", "a restart", "Drift made", "Peak mem
 
 
 @pytest.mark.cluster
-@pytest.mark.early
+@pytest.mark.release_check
 @pytest.mark.timeout(600)
 def test_a_smoke_run_prints_the_targets():
     command = [sys.executable, "-m", "benchmarks", "--smoke", "--only", *PARTS]

@@ -1,1 +1,1 @@
-"""Kubernetes events in, signals out. Makes no decisions about objects."""
+"""Turns Kubernetes events into signals. It makes no decisions about objects."""

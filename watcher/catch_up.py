@@ -1,4 +1,4 @@
-"""Which instances need a pass when a watcher starts. Their objects and sources are judged apart."""
+"""Decides which instances need a pass when a watcher starts. Their watches decide on more."""
 
 import asyncio
 import math
@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 from crds.base import Json
-from watcher.allowances import A_FEW
 from watcher.directory import Directory
 from watcher.known import KnownInstance
 from watcher.queue import Lane
@@ -21,27 +20,25 @@ class CatchUp:
         self._changed: set[str] = set()
 
     def missed(self, obj: Json) -> None:
-        """For an instance, a Template or a namespace."""
+        """Notes an instance, a Template or a namespace that has changed since the checkpoint."""
         self.changed(obj["metadata"]["name" if obj["kind"] == "Namespace" else "uid"])
 
     def changed(self, key: str) -> None:
-        """A UID, or a namespace's name. The instances that it concerns may not be listed yet."""
+        """Notes a UID or a namespace's name. The instances concerned may not be listed yet."""
         if not self._is_done:
             self._changed.add(key)
 
     def signal(self, *, has_checkpoint: bool) -> None:
-        """Those that someone waits for go first. Only a few skip the bulk lane."""
-        urgent = 0
+        """Signals all that need a pass. The awaited share one urgent flow, so edits have room."""
         for known in self._directory.instances.values():
             is_awaited = known.behind or known.deleting or known.turn != known.observed_turn
             if is_awaited or not (has_checkpoint and self._is_unchanged(known)):
-                urgent += is_awaited
-                lane = Lane.URGENT if is_awaited and urgent <= A_FEW else Lane.BULK
-                self._directory.signal_instance(known.subject, AT_START, lane, first=is_awaited)
+                lane = Lane.URGENT if is_awaited else Lane.BULK
+                self._directory.signal_instance(known.subject, AT_START, lane, flow=AT_START)
         self._changed, self._is_done = set(), True
 
     def _is_unchanged(self, known: KnownInstance) -> bool:
-        """One that fails or waits may do so for anything, such as a CRD or another instance."""
+        """An instance that fails or waits never counts, since any change may have mended it."""
         template = self._directory.template_of(known)
         if template is None or known.phase != "Ready":
             return False
@@ -50,7 +47,7 @@ class CatchUp:
 
 
 async def until(condition: Callable[[], bool], longest: float = math.inf) -> None:
-    """For what is only awaited while a watcher starts."""
+    """Polls the condition. That is cheap enough for what is awaited only at a start."""
     deadline = time.monotonic() + longest
     while not condition() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)

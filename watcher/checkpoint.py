@@ -1,4 +1,4 @@
-"""How far a watcher has come, so that the next one signals only what has changed since.
+"""Records how far a watcher has come, so that the next one signals only what has changed since.
 
 It holds resourceVersions and UIDs, and so reveals nothing of any object.
 """
@@ -17,17 +17,17 @@ _MOST_PENDING = 100
 
 class Checkpoint(BaseModel):
     settings: str
-    """A digest of the version and the flags, with which a pass may give another result."""
+    """This is a digest of the version and the flags, with which a pass may give another result."""
     positions: dict[str, str] = {}
-    """By watch: Temporal has a signal for each change up to this resourceVersion."""
+    """For each watch, Temporal has a signal for every change up to this resourceVersion."""
     unexamined: list[str] | None = []
-    """The workflows of which no sweep has seen yet that they act on their signal. None for all."""
+    """No sweep has seen yet that these workflows act on their signal. None stands for all."""
     owed: list[str] = []
-    """The UIDs of those that are owed a signal all the same, since Temporal has refused it."""
+    """These UIDs are owed a signal all the same, since Temporal has refused it."""
 
     @classmethod
     def read(cls, text: str, settings: str) -> "Checkpoint":
-        """One that is damaged, or of other settings, has no positions, so all is looked at."""
+        """A checkpoint that is damaged, or of other settings, has no positions."""
         try:
             found = cls.model_validate_json(text)
         except ValidationError:
@@ -48,7 +48,7 @@ class Checkpoints:
         self._reached: Mapping[str, str] | None = None
 
     def latest(self, positions: Mapping[str, str], unexamined: Collection[str]) -> str | None:
-        """The newest that may be stored, if any."""
+        """Returns the newest checkpoint that may be stored, if any."""
         if len(self._pending) == _MOST_PENDING:
             self._pending.pop()
         self._pending.append((self._queue.posted, positions))

@@ -1,22 +1,21 @@
-"""Sends a queued signal with what the watcher knows by then, and awaits the work of a bulk one."""
+"""Sends a queued signal with what the watcher knows by then, and tells when its work is done."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from weakref import WeakValueDictionary
 
 from activities.runtime.contracts import Watches
 from crds.conditions import Reason
 from crds.names import INSTANCE_KIND
-from watcher.backlog import Backlog
 from watcher.catch_up import until
 from watcher.directory import Directory
 from watcher.known import KnownInstance
 from watcher.object_watches import ObjectWatches
 from watcher.queue import Lane, QueuedSignal
 from watcher.source_watches import SourceWatches
-from watcher.sweep import Sweep
+from watcher.stranded import Examiner
 from watcher.temporal import Workflows
 
 _PASS_SECONDS, _OBSERVATION_SECONDS = 0.5, 0.15
@@ -28,47 +27,53 @@ class Delivery:
     directory: Directory
     objects: ObjectWatches
     sources: SourceWatches
-    sweep: Sweep
-    backlog: Backlog
+    examiner: Examiner
     knows_all_instances: Callable[[], bool]
-    _turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    _changes: dict[str, asyncio.Event] = field(default_factory=dict)
 
-    async def send(self, signal: QueuedSignal, wait: bool) -> None:
-        self.sweep.signalled(signal)
-        # One at a time for each workflow, or an older word on the watches could be its last.
-        async with self._turns.setdefault(signal.key, asyncio.Lock()):
-            if known := self.directory.instances.get(signal.subject.uid):
-                await self._send_to_instance(signal, known)
-            else:
-                is_needed = signal.kind != INSTANCE_KIND or signal.start or signal.unfinalized_kinds
-                await self.workflows.deliver(signal, Watches(), "", start=bool(is_needed))
-        if not wait:
-            return
-        if known and await self._shows_result(signal, known):
-            self.sweep.answered(signal)
-        else:
-            await self.workflows.wait_until_done(signal)
-
-    async def _send_to_instance(self, signal: QueuedSignal, known: KnownInstance) -> None:
+    async def send(self, signal: QueuedSignal) -> Callable[[], Awaitable[None]]:
+        self.examiner.signalled(signal)
+        known = self.directory.instances.get(signal.subject.uid)
+        if known is None:
+            is_needed = signal.kind != INSTANCE_KIND or signal.start or signal.unfinalized_kinds
+            await self.workflows.deliver(signal, Watches(), "", start=bool(is_needed))
+            return partial(self.workflows.wait_until_done, signal)
         if known.deleting:  # Its dependents may be listed later.
             await until(self.knows_all_instances)
         signal.dependent_namespaces = self.directory.dependent_namespaces(known.subject)
         watches = Watches(self.objects.unwatched(known.kinds), self.sources.state(known.sources))
         is_new = not (known.phase or known.protected)
         await self.workflows.deliver(signal, watches, known.template, start=True, is_new=is_new)
+        return partial(self._until_done, signal, known)
 
-    async def _shows_result(self, signal: QueuedSignal, before: KnownInstance) -> bool:
+    def instance_changed(self, uid: str) -> None:
+        if change := self._changes.pop(uid, None):
+            change.set()
+
+    async def _until_done(self, signal: QueuedSignal, before: KnownInstance) -> None:
         """A result that the status is about to show needs no query, which costs half a pass."""
-        uid, instances = before.subject.uid, self.directory.instances
-        shows = partial(self.backlog.shows, uid)
+        uid, is_shown = before.subject.uid, False
         if self._is_outdated(before):
-            return await shows(lambda: not self._is_outdated(instances.get(uid)), _PASS_SECONDS)
-        if signal.lane == Lane.HEALTH and before.health == Reason.PROGRESSING:
-            return await shows(lambda: instances.get(uid) != before, _OBSERVATION_SECONDS)
+            is_shown = await self._shows(uid, lambda now: not self._is_outdated(now), _PASS_SECONDS)
+        elif signal.lane == Lane.HEALTH and before.health == Reason.PROGRESSING:
+            is_shown = await self._shows(uid, lambda now: now != before, _OBSERVATION_SECONDS)
+        if is_shown:
+            self.examiner.answered(signal)
+        else:
+            await self.workflows.wait_until_done(signal)
+
+    async def _shows(
+        self, uid: str, is_done: Callable[[KnownInstance], bool], seconds: float
+    ) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while (known := self.directory.instances.get(uid)) and not is_done(known):
+                    await self._changes.setdefault(uid, asyncio.Event()).wait()
+                return True
         return False
 
-    def _is_outdated(self, known: KnownInstance | None) -> bool:
-        if known is None or known.deleting:
-            return False
-        since = known.unhandled_since(self.directory.template_of(known))
-        return since is not None or known.turn != known.observed_turn
+    def _is_outdated(self, known: KnownInstance) -> bool:
+        if known.deleting:
+            return known.protected
+        is_unhandled = self.directory.unhandled_since(known) is not None
+        return is_unhandled or known.turn != known.observed_turn

@@ -1,16 +1,19 @@
-"""The instances that exist, found by what they depend on, and the way to signal their workflows."""
+"""Finds the instances that exist by what they depend on, and signals their workflows."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from crds.names import INSTANCE_KIND, TEMPLATE_KIND
 from crds.refs import Subject
-from watcher.allowances import A_FEW, Allowances
 from watcher.known import KnownInstance, KnownTemplate, Source
 from watcher.queue import ROLLOUT, Lane, QueuedSignal, SignalQueue
 from workflows.signals import Cause
 
 Key = TypeVar("Key", bound=Hashable)
+
+_A_FEW = 16
+# More renders at once than Helm keeps up with would run out of time, and be done again.
+_WEIGHT_OF_A_CHART = 2
 
 
 class Index(Generic[Key]):
@@ -48,8 +51,7 @@ class Directory:
         self.by_source: Index[Source] = Index(lambda known: known.sources)
         self.by_source_kind: Index[str] = Index(lambda known: [s.gvk for s in known.sources])
         self.by_dependency: Index[str] = Index(lambda known: known.dependencies)
-        self._queue = queue
-        self._allowances = Allowances()
+        self.queue = queue
 
     def reindex(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         for index in (
@@ -65,30 +67,32 @@ class Directory:
     def template_of(self, instance: KnownInstance) -> KnownTemplate | None:
         return self.templates_by_place.get(instance.template)
 
+    def unhandled_since(self, instance: KnownInstance) -> float | None:
+        return instance.unhandled_since(self.template_of(instance))
+
+    @property
+    def subjects(self) -> dict[Subject, str]:
+        """Gives the kind of each instance and Template, all of which should have a workflow."""
+        instances = {known.subject: INSTANCE_KIND for known in self.instances.values()}
+        return instances | {known.subject: TEMPLATE_KIND for known in self.templates.values()}
+
     def named(self, place: str) -> KnownInstance | None:
-        """The instance at `namespace/name`."""
+        """Returns the instance at `namespace/name`."""
         neighbours = (self.instances[uid] for uid in self.by_namespace[place.partition("/")[0]])
         return next((each for each in neighbours if str(each.subject) == place), None)
 
-    def signal_change(self, subject: Subject, reason: str) -> None:
-        """For an edit of one instance. Hundreds at once are bulk work all the same."""
-        known = self.instances.get(subject.uid)
-        template = self.template_of(known) if known and not known.deleting else None
-        runs_helm = template is not None and template.is_chart
-        lane, first = self._allowances.for_edit(subject.namespace, runs_helm=runs_helm)
-        self.signal_instance(subject, reason, lane, first=first)
-
     def signal_turn(self, known: KnownInstance) -> None:
-        lane = self._allowances.for_turn(known.template)
-        self.signal_instance(known.subject, "its turn in a rollout came", lane)
+        """The rollouts of a namespace share a flow, so a large stage holds up no tenant's edit."""
+        flow = f"rollouts in {known.template.partition('/')[0]}"
+        self.signal_instance(known.subject, "its turn in a rollout came", flow=flow)
 
     def signal_rollout(self, template: Subject, reason: str) -> None:
-        self._queue.post(QueuedSignal(ROLLOUT, template, Cause.CHANGE, reason, Lane.URGENT))
+        self.queue.post(QueuedSignal(ROLLOUT, template, Cause.CHANGE, reason, Lane.URGENT))
 
     def dependent_namespaces(self, instance: Subject) -> tuple[str, ...]:
         """Past a few, one list of all instances is cheaper than one for each namespace."""
         found = {self.instances[uid].subject.namespace for uid in self.by_dependency[str(instance)]}
-        return tuple(sorted(found)) if len(found) <= A_FEW else ("",)
+        return tuple(sorted(found)) if len(found) <= _A_FEW else ("",)
 
     def signal_instances(
         self,
@@ -104,28 +108,27 @@ class Directory:
         So do all while the watcher starts, when each list looks like a burst of small changes.
         `feedback` are those of the instances whose own writes led to the event.
         """
-        is_urgent = len(uids) <= A_FEW and self._queue.bulk_open.is_set()
-        lane = Lane.URGENT if is_urgent else Lane.BULK
+        lane = Lane.URGENT if len(uids) <= _A_FEW and self.queue.is_bulk_open else Lane.BULK
         for uid in uids:
             if known := self.instances.get(uid):
-                signal = QueuedSignal(INSTANCE_KIND, known.subject, cause, reason, lane)
-                signal.feedback = uid in feedback
-                self._queue.post(signal, paced=paced)
+                self.signal_instance(
+                    known.subject, reason, lane, cause, paced=paced, feedback=uid in feedback
+                )
 
     def signal_health(self, subject: Subject, reason: str) -> None:
-        signal = QueuedSignal(INSTANCE_KIND, subject, Cause.STATUS, reason, Lane.HEALTH)
-        self._queue.post(signal, paced=True)
+        self.signal_instance(subject, reason, Lane.HEALTH, Cause.STATUS, paced=True)
 
     def signal_progress(self, known: KnownInstance, reason: str) -> None:
-        """For a change of an object's status, which is urgent if anything waits for that."""
-        if not self._is_awaited(known):
-            return self.signal_health(known.subject, reason)
-        lane = self._allowances.for_wait(known.subject.namespace)
-        signal = QueuedSignal(INSTANCE_KIND, known.subject, Cause.STATUS, reason, lane)
-        return self._queue.post(signal, paced=True)
+        """Reports a change of an object's status, which is urgent if anything waits for it.
+
+        Waits have a flow of their own, so that a flood of edits in the namespace holds up no wave.
+        """
+        lane = Lane.URGENT if self._is_awaited(known) else Lane.HEALTH
+        flow = f"waits in {known.subject.namespace}"
+        self.signal_instance(known.subject, reason, lane, Cause.STATUS, paced=True, flow=flow)
 
     def _is_awaited(self, known: KnownInstance) -> bool:
-        """Whether its next wave or hook, a parent, a dependent or a rollout waits for its gate."""
+        """Tells whether its next wave or hook, a parent, a dependent or a rollout waits for it."""
         dependents = (self.instances[uid] for uid in self.by_dependency[str(known.subject)])
         parent, template = self.instances.get(known.parent), self.template_of(known)
         is_rolling = template and template.rollout and template.rollout.needs_workflow
@@ -142,14 +145,21 @@ class Directory:
         reason: str,
         lane: Lane = Lane.URGENT,
         cause: Cause = Cause.CHANGE,
+        *,
+        paced: bool = False,
         **details: Any,
     ) -> None:
         """`details` are further fields of a QueuedSignal."""
-        self._queue.post(QueuedSignal(INSTANCE_KIND, subject, cause, reason, lane, **details))
+        signal = QueuedSignal(INSTANCE_KIND, subject, cause, reason, lane, **details)
+        known = self.instances.get(subject.uid)
+        template = self.template_of(known) if known and not known.deleting else None
+        if template and template.is_chart and cause == Cause.CHANGE:
+            signal.weight = _WEIGHT_OF_A_CHART
+        self.queue.post(signal, paced=paced)
 
     def signal_template(
         self, subject: Subject, reason: str, lane: Lane = Lane.URGENT, *, paced: bool = False
     ) -> None:
-        self._queue.post(
+        self.queue.post(
             QueuedSignal(TEMPLATE_KIND, subject, Cause.CHANGE, reason, lane), paced=paced
         )

@@ -1,4 +1,4 @@
-"""The little that the watcher remembers of each Template and instance."""
+"""Defines the little that the watcher remembers of each Template and instance."""
 
 import sys
 import zlib
@@ -24,7 +24,9 @@ from crds.names import (
 )
 from crds.refs import Subject, dependencies_of, subject_of, template_ref_of
 from crds.rollout import Phase, needs_workflow, settings_in
+from crds.sources import source_of
 from objects.first_kinds import first_kinds_of
+from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of, owner_uid
 from rendering.object_rules import IgnoredFields
 
@@ -35,7 +37,7 @@ _NO_INPUTS = dict.fromkeys((TURN_ANNOTATION, FIRST_KINDS_ANNOTATION, FROZEN_ANNO
 
 
 class Source(NamedTuple):
-    """What a parameter reads. An empty namespace or name stands for all."""
+    """Names what a parameter reads. An empty namespace or name stands for all."""
 
     gvk: str
     namespace: str
@@ -57,7 +59,7 @@ def _must_exist(entry: Json) -> bool:
 
 
 def _inventory(entries: list[Json]) -> "array[int]":
-    """Those that must exist come first. Each part is sorted."""
+    """Returns the entries' checksums in two sorted parts. Those that must exist come first."""
     parts = filter(_must_exist, entries), filterfalse(_must_exist, entries)
     return array("I", chain(*(sorted(checksum(e["kind"], e) for e in part) for part in parts)))
 
@@ -67,7 +69,7 @@ def seconds_of(timestamp: str) -> float:
 
 
 def _changed_at(obj: Json) -> float:
-    """When someone last wrote its spec, or began to delete it."""
+    """Returns when someone last wrote its spec, or began to delete it."""
     metadata = obj["metadata"]
     times = [metadata["creationTimestamp"], metadata.get("deletionTimestamp", "")]
     entries = metadata.get("managedFields", ())
@@ -76,7 +78,7 @@ def _changed_at(obj: Json) -> float:
 
 
 def _inputs(obj: Json) -> int:
-    """Without an instance's turn, which has a lane of its own, and without our own annotations."""
+    """Returns a digest of what a pass reads, without the turn and without our own annotations."""
     metadata = obj["metadata"]
     annotations = annotations_of(obj) | _NO_INPUTS
     return digest(annotations, *map(metadata.get, ("generation", "labels", "deletionTimestamp")))
@@ -84,7 +86,7 @@ def _inputs(obj: Json) -> int:
 
 class KnownRollout(NamedTuple):
     settings: int
-    """A digest of what holds at once for all instances."""
+    """This is a digest of the settings that hold at once for all instances."""
     phase: str
     stable_revision: int
     is_stalled: bool
@@ -131,7 +133,7 @@ class KnownTemplate:
             "deletionTimestamp" in metadata,
             IgnoredFields.of_json(settings_in(spec) if is_mixed else spec),
             bool(spec.get("outputs")) or is_mixed,
-            (spec.get("sync", {}).get("mode") or "off") == "off",
+            freezes(sync_mode_of(obj)),
             _changed_at(obj),
             rollout,
             "helm" in spec,
@@ -153,26 +155,26 @@ class KnownInstance:
     """Its status is of an earlier generation."""
     changed_at: float
     template_generation: int | None
-    """The one that its status is of."""
+    """Its status is of this generation of the Template."""
     synced: str
     parent: str
-    """The UID of the instance that rendered it, if any."""
+    """The instance with this UID has rendered it, if any has."""
     inventory: "array[int]"
-    """A checksum for each entry, which takes far less memory than the entries."""
+    """This has a checksum for each entry, which takes far less memory than the entries."""
     existing: int
-    """How many of the first entries must exist."""
+    """This many of the first entries must exist."""
     kinds: tuple[str, ...]
     sources: tuple[Source, ...]
     defaulted: tuple[Source, ...]
-    """The sources for which a `defaultValue` stands in."""
+    """A `defaultValue` stands in for these sources."""
     phase: str
     reason: str
     since: float
-    """When Ready last changed."""
+    """Ready last changed at this time."""
     health: str
     gate: str
     dependencies: tuple[str, ...]
-    """Each as `namespace/name`."""
+    """Each is written as `namespace/name`."""
     turn: str = ""
     observed_turn: str = ""
     has_pending_write: bool = False
@@ -218,7 +220,7 @@ class KnownInstance:
         )
 
     def position_of(self, place: int) -> int | None:
-        """In the inventory, for an object's checksum."""
+        """Returns where the inventory has the object with this checksum."""
         split = self.existing
         for start, end in ((0, split), (split, len(self.inventory))):
             position = bisect_left(self.inventory, place, start, end)
@@ -228,7 +230,7 @@ class KnownInstance:
 
     @property
     def standing(self) -> tuple[object, ...]:
-        """All that its dependents go by."""
+        """Gives all that its dependents go by."""
         progress = (
             self.behind,
             self.template_generation,
@@ -239,11 +241,15 @@ class KnownInstance:
         return self.reason, self.gate, self.dependencies, progress
 
     @property
+    def shows_work(self) -> bool:
+        return self.has_pending_write or self.phase in ("Failed", "Progressing")
+
+    @property
     def blocked(self) -> bool:
         return self.reason in (Reason.DISPOSAL_FAILED, Reason.DELETION_BLOCKED, Reason.PRUNE_HELD)
 
     def unhandled_since(self, template: KnownTemplate | None) -> float | None:
-        """When the instance or its Template got a change that the status does not reflect yet."""
+        """Returns when the instance or its Template got a change that the status lacks so far."""
         if self.deleting and not self.protected:  # Our part is done.
             return None
         if self.behind:
@@ -262,16 +268,10 @@ def _sources(instance: Json, but: Collection[str] = ()) -> tuple[Source, ...]:
     sources: list[Source] = []
     defaults = instance.get("status", {}).get("defaultSources", ())
     for parameter in (*spec.get("parameters", ()), *defaults):
-        value_from = {} if parameter["name"] in but else parameter.get("valueFrom", {})
-        for field, kind in (("secretKeyRef", "Secret"), ("configMapKeyRef", "ConfigMap")):
-            if ref := value_from.get(field):
-                gvk = tracked_gvk("v1", kind)
-                sources.append(Source(gvk, ref.get("namespace") or home, ref["name"]))
-        if ref := value_from.get("objectFieldRef"):
-            namespace = ref.get("namespace") or (home if "name" in ref else "")
-            gvk = tracked_gvk(ref["apiVersion"], ref["kind"])
-            sources.append(Source(gvk, namespace, ref.get("name", "")))
-            if "namespaceSelector" in ref:
+        if parameter["name"] not in but and (value_from := parameter.get("valueFrom")):
+            ref = source_of(value_from, home)
+            sources.append(Source(ref.gvk, ref.namespace, ref.name))
+            if "namespaceSelector" in value_from.get("objectFieldRef", ()):
                 sources.append(Source(NAMESPACES, "", ""))
     if sources and (account := spec.get("serviceAccountRef")):
         sources.append(Source(tracked_gvk("v1", "ServiceAccount"), home, account["name"]))

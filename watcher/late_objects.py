@@ -4,10 +4,10 @@ No precondition can refuse such a create, so it is undone instead.
 """
 
 import asyncio
-import math
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from math import inf
+
+from cachetools import LRUCache
 
 from crds.base import Json
 from crds.refs import Subject
@@ -22,42 +22,28 @@ _INSTANCES_REMEMBERED = 5000
 _REASON = "an object was created late"
 
 
-class Placed(NamedTuple):
-    gvk: str
-    owner: str
-    checksum: int
-
-
-class _Gone(NamedTuple):
-    subject: Subject
-    deleted_at: float
+Placed = tuple[str, str, int]
+"""This names an object by its kind, its owner's UID and its checksum."""
 
 
 class LateObjects:
-    def __init__(
-        self, directory: Directory, objects: Callable[[set[str]], Iterable[Placed]]
-    ) -> None:
-        """`objects` gives those that the instances with these UIDs have now."""
+    def __init__(self, directory: Directory, objects: Callable[[], Iterable[Placed]]) -> None:
+        """`objects` gives all that the instances have now, without the terminating ones."""
         self._directory = directory
         self._objects = objects
-        self._finalized: OrderedDict[str, _Gone] = OrderedDict()
-        self._dropped: dict[str, set[int]] = {}
+        self._finalized: LRUCache[str, tuple[Subject, float]] = LRUCache(_INSTANCES_REMEMBERED)
+        self._due: set[tuple[str, int]] = set()
 
     def instance_went(self, last: KnownInstance) -> None:
-        deleted_at = last.changed_at if last.deleting else math.inf
-        self._finalized[last.subject.uid] = _Gone(last.subject, deleted_at)
-        if len(self._finalized) > _INSTANCES_REMEMBERED:
-            self._finalized.popitem(last=False)
+        self._finalized[last.subject.uid] = last.subject, last.changed_at if last.deleting else inf
 
     def inventory_changed(self, old: KnownInstance, new: KnownInstance) -> None:
         """An object that came just after the prune had looked for it was still listed then."""
-        if not new.deleting and (dropped := set(old.inventory).difference(new.inventory)):
-            if not self._dropped:
-                asyncio.get_running_loop().call_later(_LAG_SECONDS, self._check_dropped)
-            self._dropped.setdefault(new.subject.uid, set()).update(dropped)
+        for checksum in () if new.deleting else set(old.inventory).difference(new.inventory):
+            self.suspect(new.subject.uid, checksum)
 
     def may_be_late(self, owner: str, obj: Json) -> bool:
-        """False for an object from a backup, which bears the time of our write to the original.
+        """An object from a backup is not late. It bears the time of our write to the original.
 
         The time of a create can be earlier than its creationTimestamp too, by that of admission.
         """
@@ -65,41 +51,38 @@ class LateObjects:
             return True
         if not (applied := applied_at(obj)):
             return False
-        gone = self._finalized.get(owner)
-        deleted_at = known.changed_at if known else gone.deleted_at if gone else math.inf
+        deleted_at = known.changed_at if known else self._finalized.get(owner, (None, inf))[1]
         created = obj["metadata"].get("creationTimestamp", "")
         return applied >= created or seconds_of(applied) > deleted_at
 
-    def created(self, owner: str, gvk: str, checksum: int, exists: Callable[[], bool]) -> None:
-        """For an object that our own apply has just created."""
-        if not self._is_expected(owner, checksum):
-            self._check_in(_LAG_SECONDS, owner, gvk, checksum, exists)
+    def suspect(self, owner: str, checksum: int, seconds: float | None = None) -> None:
+        """Checks a little later whether the object exists while its owner's inventory lacks it."""
+        if not self._is_listed(owner, checksum):
+            asyncio.get_running_loop().call_later(
+                seconds or _LAG_SECONDS, self._fall_due, owner, checksum
+            )
 
-    def _is_expected(self, owner: str, checksum: int) -> bool:
+    def _is_listed(self, owner: str, checksum: int) -> bool:
         known = self._directory.instances.get(owner)
         return bool(known and not known.deleting and known.position_of(checksum) is not None)
 
-    def _check_in(self, seconds: float, *arguments: Any) -> None:
-        asyncio.get_running_loop().call_later(seconds, self._check, *arguments)
+    def _fall_due(self, owner: str, checksum: int) -> None:
+        """One look through all objects serves all suspects, since many may come at once."""
+        if not self._is_listed(owner, checksum):
+            if not self._due:
+                asyncio.get_running_loop().call_later(_LAG_SECONDS / 4, self._check)
+            self._due.add((owner, checksum))
 
-    def _check(self, owner: str, gvk: str, checksum: int, exists: Callable[[], bool]) -> None:
-        if not exists() or self._is_expected(owner, checksum):
-            return
-        if known := self._directory.instances.get(owner):
-            # Its finalization may have looked before the object came. A first apply lists it later.
-            if known.deleting or (known.behind and not known.inventory):
-                self._check_in(_WHILE_AT_WORK_SECONDS, owner, gvk, checksum, exists)
-            else:
-                self._directory.signal_instance(known.subject, _REASON, late_kinds=(gvk,))
-        elif gone := self._finalized.get(owner):
-            self._directory.signal_instance(gone.subject, _REASON, unfinalized_kinds=(gvk,))
-
-    def _check_dropped(self) -> None:
-        """One look through all objects serves all instances, since many may prune at once."""
-        dropped, self._dropped = self._dropped, {}
-        for gvk, owner, checksum in self._objects(set(dropped)):
-            known = self._directory.instances.get(owner)
-            if not known or known.deleting or checksum not in dropped[owner]:
+    def _check(self) -> None:
+        due, self._due, directory = self._due, set(), self._directory
+        for gvk, owner, checksum in self._objects():
+            if (owner, checksum) not in due or self._is_listed(owner, checksum):
                 continue
-            if known.position_of(checksum) is None:
-                self._directory.signal_instance(known.subject, _REASON, late_kinds=(gvk,))
+            if known := directory.instances.get(owner):
+                # A finalization may have looked too early, and a first apply lists it later.
+                if known.deleting or (known.behind and not known.inventory):
+                    self.suspect(owner, checksum, _WHILE_AT_WORK_SECONDS)
+                else:
+                    directory.signal_instance(known.subject, _REASON, late_kinds=(gvk,))
+            elif gone := self._finalized.get(owner):
+                directory.signal_instance(gone[0], _REASON, unfinalized_kinds=(gvk,))

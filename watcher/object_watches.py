@@ -33,7 +33,7 @@ from watcher.catch_up import AT_START
 from watcher.kind_watches import Coverage, KindWatches
 from watcher.known import KnownInstance, checksum, digest
 from watcher.late_objects import LateObjects, Placed
-from watcher.listeners import Mirror
+from watcher.mirror import Mirror
 from watcher.queue import Lane
 from workflows.signals import Cause
 
@@ -60,7 +60,7 @@ class ObjectWatches(KindWatches):
 
     @cached_property
     def late(self) -> LateObjects:
-        return LateObjects(self._directory, self._objects_of)
+        return LateObjects(self._directory, self._placed)
 
     @cached_property
     def _mirrors(self) -> dict[str, Mirror[KnownObject]]:
@@ -85,11 +85,11 @@ class ObjectWatches(KindWatches):
             if found[uid] != known.existing:
                 directory.signal_instance(known.subject, AT_START, Lane.BULK)
 
-    def _objects_of(self, owners: set[str]) -> Iterator[Placed]:
+    def _placed(self) -> Iterator[Placed]:
         for gvk, mirror in self._mirrors.items():
-            for obj in mirror.known.values():
-                if obj.instance in owners and not obj.terminating:
-                    yield Placed(gvk, obj.instance, obj.place)
+            yield from (
+                (gvk, o.instance, o.place) for o in mirror.known.values() if not o.terminating
+            )
 
     def _watch(self, gvk: str) -> Watch:
         selection = Selection(
@@ -141,13 +141,12 @@ class ObjectWatches(KindWatches):
         )
 
     def _arrived(self, gvk: str, obj: Json) -> None:
-        metadata, mirror = obj["metadata"], self._mirrors[gvk]
-        uid, owner = metadata.get("uid", ""), owner_uid(obj)
+        owner, place = owner_uid(obj), checksum(split_tracked_gvk(gvk)[1], obj["metadata"])
         if owner and self.late.may_be_late(owner, obj):
-            self.late.created(owner, gvk, mirror.known[uid].place, lambda: uid in mirror.known)
+            self.late.suspect(owner, place)
         elif heir := self._heir_of(obj):
             reason = f"an object of {gvk} was restored"
-            if heir.position_of(mirror.known[uid].place) is None:  # Only a search finds it.
+            if heir.position_of(place) is None:  # Only a search finds it.
                 self._directory.signal_instance(heir.subject, reason, Lane.BULK, late_kinds=(gvk,))
             else:
                 uids = [heir.subject.uid]

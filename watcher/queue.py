@@ -1,22 +1,27 @@
-"""Signals waiting to be sent: one per workflow however many events came, the urgent first."""
+"""Queues the signals: one for each workflow, however many events came, and fairly between tenants.
+
+A signal takes one of its lane's slots, and while others wait it keeps the slot until its workflow
+has done the work. So a flood waits here, where waiting costs nothing, and not at the workers.
+"""
 
 import asyncio
-import itertools
 import time
+from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 
-from prometheus_client import Counter
+import prometheus_client
 
 from crds.refs import Subject
-from watcher.backlog import Backlog
 from workflows.signals import Cause
 
 ROLLOUT = "Rollout"
-"""As the kind of a signal, besides the two kinds of objects."""
+"""This is the kind of a signal for a rollout's workflow, besides the two kinds of objects."""
 
-_URGENT_SENDERS = 8
+URGENT_SLOTS = 16
+_LINGER_SECONDS = 0.5  # If nobody wants a slot for this long, it is given back without asking.
 _RETRY_SECONDS = 1.0
 _SET_ASIDE_SECONDS = 10.0
 _MOST_SET_ASIDE = 200
@@ -24,16 +29,18 @@ _HEALTH_DELAY = 0.15  # Controllers write a status several times in a row.
 # Events of one instance's objects and sources pass freely in a burst, and then once a second.
 _BURST, _STEADY_SECONDS = 8, 1.0
 
-SIGNALS = Counter("template_operator_signals_total", "Signals sent to workflows.", ["lane"])
+SIGNALS = prometheus_client.Counter(
+    "template_operator_signals_total", "Signals sent to workflows.", ["lane"]
+)
 
 
 class Lane(IntEnum):
     URGENT = 0
     """Someone is likely waiting for this one instance."""
     BULK = 1
-    """One of many, sent only as fast as the workers finish them."""
+    """The instance is one of many that a start, the sweep or one change concerns."""
     HEALTH = 2
-    """As BULK. Only `Healthy` can change, so it also waits while many others need a pass."""
+    """Only `Healthy` can change, so this lane gets a single slot while the others are busy."""
 
 
 @dataclass(slots=True)
@@ -43,22 +50,24 @@ class QueuedSignal:
     cause: Cause
     reason: str
     lane: Lane
+    flow: str = ""
+    """The flows of a lane take turns. By default each namespace is one."""
+    weight: int = 1
+    """It takes this many of the urgent slots."""
     unfinalized_kinds: tuple[str, ...] = ()
     feedback: bool = False
     late_kinds: tuple[str, ...] = ()
     dependent_namespaces: tuple[str, ...] = ()
     start: bool = False
     """It starts a workflow even for an instance that is gone."""
-    first: bool = False
-    """It goes ahead of the others in its lane."""
     serial: int = 0
-    """The place of its oldest event among all that were posted."""
+    """This many events had been posted before its oldest."""
     failed_at: int | None = None
-    """How many signals had been delivered when this one last failed."""
+    """This many signals had been delivered when it last failed."""
 
     @property
     def key(self) -> str:
-        """One for each workflow. A Template's rollout has one of its own."""
+        """There is one key for each workflow. A Template's rollout has one of its own."""
         return self.subject.uid + ROLLOUT * (self.kind == ROLLOUT)
 
     def merge(self, other: "QueuedSignal") -> None:
@@ -66,37 +75,71 @@ class QueuedSignal:
         self.feedback = bool(about_sources) and all(each.feedback for each in about_sources)
         if other.cause > self.cause:
             self.cause, self.reason = other.cause, other.reason
+        if other.lane < self.lane:
+            self.lane, self.flow = other.lane, other.flow
+        self.weight = max(self.weight, other.weight)
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
-        self.start |= other.start
-        self.first |= other.first
-        self.serial = min(self.serial, other.serial)
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
+        self.start |= other.start
+        self.serial = min(self.serial, other.serial)
 
 
-Deliver = Callable[[QueuedSignal, bool], Awaitable[None]]
-"""Sends a signal. With the flag set, it also waits until the workflow has done its work."""
+Deliver = Callable[[QueuedSignal], Awaitable[Callable[[], Awaitable[None]]]]
+"""Sends a signal, and returns a function that waits until the workflow has done its work."""
 
 
 class Undelivered(Exception):
-    """Temporal could not be reached."""
+    """Temporal has not taken the signal."""
+
+
+class _Lines:
+    """Holds the signals of one lane that may be sent, by flow, and those that have a slot."""
+
+    def __init__(self) -> None:
+        self.flows: OrderedDict[str, OrderedDict[str, QueuedSignal]] = OrderedDict()
+        self.in_slots: dict[str, QueuedSignal] = {}
+        self.is_contended = asyncio.Event()
+
+    def add(self, signal: QueuedSignal) -> None:
+        self.flows.setdefault(signal.flow, OrderedDict())[signal.key] = signal
+
+    def discard(self, signal: QueuedSignal) -> None:
+        if (line := self.flows.get(signal.flow)) and line.pop(signal.key, None) and not line:
+            del self.flows[signal.flow]
+
+    def take(self, slots: int, *, keeps_room: bool) -> QueuedSignal | None:
+        """Gives a slot to the first signal of the first flow that may have one.
+
+        With `keeps_room`, a flow gets a slot only while it has fewer than are left. So one flood
+        gets half of them, each further flood gets less, and there is room for whoever comes next.
+        """
+        taken: Counter[str] = Counter()
+        for signal in self.in_slots.values():
+            taken[signal.flow] += signal.weight if keeps_room else 1
+        free = slots - taken.total()
+        for flow, line in self.flows.items() if free > 0 else ():
+            if taken[flow] < free or not keeps_room:
+                signal = next(iter(line.values()))
+                self.flows.move_to_end(flow)
+                self.discard(signal)
+                self.in_slots[signal.key] = signal
+                return signal
+        return None
 
 
 class SignalQueue:
-    def __init__(self, deliver: Deliver, bulk_senders: int) -> None:
-        self.bulk_open = asyncio.Event()
-        self.backlog = Backlog()
+    def __init__(self, deliver: Deliver, bulk_slots: int) -> None:
+        self.is_bulk_open = False
         self.posted = 0
-        """How many events there have been."""
+        """There have been this many events."""
         self._deliver = deliver
-        self._senders = [Lane.URGENT] * _URGENT_SENDERS + [Lane.BULK, Lane.HEALTH] * bulk_senders
+        self._bulk_slots = bulk_slots
+        self._lanes = {lane: _Lines() for lane in Lane}
+        self._news = asyncio.Event()
         self._waiting: dict[str, QueuedSignal] = {}
-        self._queues: dict[Lane, asyncio.PriorityQueue[tuple[bool, int, str]]] = {
-            lane: asyncio.PriorityQueue() for lane in Lane
-        }
-        self._serial = itertools.count()
+        self._sending: dict[str, QueuedSignal] = {}
         self._busy_until: dict[str, float] = {}
         self._delayed: set[str] = set()
-        self._in_flight: set[int] = set()
         self._sent = 0
         self._set_aside: dict[str, QueuedSignal] = {}
         self._owed: dict[str, str] = {}
@@ -110,74 +153,101 @@ class SignalQueue:
     @property
     def delivered(self) -> int:
         """Temporal has a signal for each of this many first events."""
-        undelivered = (*self._in_flight, *(signal.serial for signal in self._waiting.values()))
-        return min(undelivered, default=self.posted)
+        undelivered = (*self._sending.values(), *self._waiting.values())
+        return min((signal.serial for signal in undelivered), default=self.posted)
 
     @property
     def owed(self) -> list[str]:
-        """The UIDs of those whose signal Temporal refuses. `delivered` does not wait for them."""
+        """Lists the UIDs whose signal Temporal refuses. `delivered` does not wait for those."""
         return sorted(set(self._owed.values()))
 
     def post(self, signal: QueuedSignal, *, paced: bool = False) -> None:
-        """Merges it with one that is waiting. `paced` limits the rate of an endless stream."""
+        """Merges the signal with one that waits. `paced` limits the rate of an endless stream."""
+        signal.flow = signal.flow or signal.subject.namespace
         signal.serial, self.posted = self.posted, self.posted + 1
         self._add(signal, paced=paced)
 
-    def _add(self, signal: QueuedSignal, *, paced: bool = False) -> None:
-        uid = signal.key
-        waiting = self._waiting.setdefault(uid, signal)
-        is_ahead = (signal.lane, not signal.first) < (waiting.lane, not waiting.first)
-        is_sooner = is_ahead or (uid in self._delayed and not paced)
-        waiting.merge(signal)
-        if waiting is not signal and not is_sooner:
-            return
-        waiting.lane = min(waiting.lane, signal.lane)
-        delay = max(self._pace(uid) if paced else 0, _HEALTH_DELAY * (waiting.lane == Lane.HEALTH))
-        if delay > 0:
-            self._delayed.add(uid)
-            asyncio.get_running_loop().call_later(delay, self._enqueue, uid)
-        else:
-            self._enqueue(uid)
+    def open_bulk(self) -> None:
+        self.is_bulk_open = True
+        self._news.set()
 
     def forget(self, uid: str) -> None:
         self._busy_until.pop(uid, None)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for lane in self._senders:
-                group.create_task(self._send(lane))
+            while True:
+                for lane, lines in self._lanes.items():
+                    while signal := lines.take(
+                        self._slots_of(lane), keeps_room=lane == Lane.URGENT
+                    ):
+                        self._sending[signal.key] = self._waiting.pop(signal.key)
+                        group.create_task(self._serve(signal, lines))
+                    if lines.flows:
+                        lines.is_contended.set()
+                    else:
+                        lines.is_contended.clear()
+                await self._news.wait()
+                self._news.clear()
 
-    def _enqueue(self, uid: str) -> None:
-        self._delayed.discard(uid)
-        if signal := self._waiting.get(uid):
-            self._queues[signal.lane].put_nowait((not signal.first, next(self._serial), uid))
-
-    def _pace(self, uid: str) -> float:
-        now = time.monotonic()
-        self._busy_until[uid] = max(self._busy_until.get(uid, now), now) + _STEADY_SECONDS
-        return self._busy_until[uid] - now - _BURST * _STEADY_SECONDS
-
-    async def _send(self, lane: Lane) -> None:
+    def _slots_of(self, lane: Lane) -> int:
+        if lane == Lane.URGENT:
+            return URGENT_SLOTS
         if lane == Lane.BULK:
-            await self.bulk_open.wait()
-        while True:
-            *_, uid = await self._queues[lane].get()
-            if lane == Lane.HEALTH:
-                await self.backlog.eased()
-            signal = self._waiting.get(uid)
-            if signal is None or signal.lane != lane or uid in self._delayed:
-                continue
-            del self._waiting[uid]  # An event from here on needs a signal of its own.
-            self._in_flight.add(serial := signal.serial)
-            try:
-                await self._deliver(signal, lane != Lane.URGENT and not self._queues[lane].empty())
-                SIGNALS.labels(lane.name.lower()).inc()
-                self._sent += 1
-                if uid not in self._set_aside and uid not in self._waiting:
-                    self._owed.pop(uid, None)
-            except Undelivered:
-                await self._retry_later(signal)
-            self._in_flight.discard(serial)  # Not if it is cancelled: it may not have arrived.
+            return self._bulk_slots if self.is_bulk_open else 0
+        is_busy = self._lanes[Lane.URGENT].flows or self._lanes[Lane.BULK].flows
+        return 1 if is_busy else self._bulk_slots
+
+    def _add(self, signal: QueuedSignal, *, paced: bool = False) -> None:
+        key = signal.key
+        if waiting := self._waiting.get(key):
+            is_sooner = signal.lane < waiting.lane or (key in self._delayed and not paced)
+            if is_sooner:
+                self._lanes[waiting.lane].discard(waiting)
+            waiting.merge(signal)
+            if not is_sooner:
+                return
+        lane = self._waiting.setdefault(key, signal).lane
+        if (
+            delay := max(self._pace(key) if paced else 0, _HEALTH_DELAY * (lane == Lane.HEALTH))
+        ) > 0:
+            self._delayed.add(key)
+            asyncio.get_running_loop().call_later(delay, self._line_up, key)
+        else:
+            self._line_up(key)
+
+    def _line_up(self, key: str) -> None:
+        """A workflow gets one signal at a time, or older news of the watches could come last."""
+        self._delayed.discard(key)
+        if (signal := self._waiting.get(key)) and key not in self._sending:
+            self._lanes[signal.lane].add(signal)
+            self._news.set()
+
+    def _pace(self, key: str) -> float:
+        now = time.monotonic()
+        self._busy_until[key] = max(self._busy_until.get(key, now), now) + _STEADY_SECONDS
+        return self._busy_until[key] - now - _BURST * _STEADY_SECONDS
+
+    async def _serve(self, signal: QueuedSignal, lines: _Lines) -> None:
+        key, until_done = signal.key, None
+        try:
+            until_done = await self._deliver(signal)
+            SIGNALS.labels(signal.lane.name.lower()).inc()
+            self._sent += 1
+            if key not in self._set_aside and key not in self._waiting:
+                self._owed.pop(key, None)
+        except Undelivered:
+            await self._retry_later(signal)
+        del self._sending[key]  # It stays there if this is cancelled, as it may not have arrived.
+        if key not in self._delayed:
+            self._line_up(key)
+        if until_done:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(lines.is_contended.wait(), _LINGER_SECONDS)
+                await until_done()
+        if lines.in_slots.get(key) is signal:  # A newer signal for the workflow may have the slot.
+            del lines.in_slots[key]
+            self._news.set()
 
     async def _retry_later(self, signal: QueuedSignal) -> None:
         """Pauses in an outage. A signal that fails while others arrive is set aside instead.

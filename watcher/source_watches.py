@@ -1,4 +1,4 @@
-"""The watches on the objects that parameters read."""
+"""Watches the objects that parameters read."""
 
 from collections.abc import Iterable
 from functools import cached_property, partial
@@ -8,11 +8,10 @@ from crds.base import Json
 from crds.names import is_operator_record, split_tracked_gvk
 from kube.client import Selection
 from kube.errors import KindNotServed
-from kube.watch import Watch
+from kube.watch import Listener, Watch
 from watcher.feedback import Feeds
 from watcher.kind_watches import Coverage, KindWatches
 from watcher.known import KnownInstance, Source
-from watcher.listeners import Relay
 from watcher.queue import Lane
 from workflows.signals import Cause
 
@@ -46,8 +45,12 @@ class SourceWatches(KindWatches):
     def _watch(self, gvk: str) -> Watch:
         selection = Selection(*split_tracked_gvk(gvk), metadata_only=True)
         changed = partial(self._changed, gvk)
-        relay = Relay(changed, partial(self._health_changed, gvk), partial(self._listed, gvk))
-        return Watch(self._kube, selection, relay, events_only=True, on_missed=changed, key=_place)
+        listener = Listener(
+            changed, changed, partial(self._listed, gvk), partial(self._health_changed, gvk)
+        )
+        return Watch(
+            self._kube, selection, listener, events_only=True, on_missed=changed, key=_place
+        )
 
     def _listed(self, gvk: str, places: set[str]) -> None:
         """What has gone shows only by its absence, so one who reads a list always looks again."""
@@ -67,8 +70,8 @@ class SourceWatches(KindWatches):
         ]
         self._directory.signal_instances(readers, Cause.SOURCE, f"a source of {gvk} may have gone")
 
-    def _changed(self, gvk: str, obj: Json | None) -> None:
-        if obj is None or is_operator_record(*split_tracked_gvk(gvk), obj["metadata"]["name"]):
+    def _changed(self, gvk: str, obj: Json) -> None:
+        if is_operator_record(*split_tracked_gvk(gvk), obj["metadata"]["name"]):
             return
         readers = self._readers(gvk, obj["metadata"])
         feedback = self.feeds.loops(obj, readers) if readers else ()

@@ -6,16 +6,10 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from itertools import starmap
-from typing import Any
 
 import structlog
 from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
-from temporalio.client import (
-    Client,
-    WorkflowHandle,
-    WorkflowQueryFailedError,
-    WorkflowQueryRejectedError,
-)
+from temporalio.client import Client, WorkflowQueryFailedError, WorkflowQueryRejectedError
 from temporalio.common import SearchAttributePair, TypedSearchAttributes
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -64,7 +58,7 @@ class Workflows:
         self.attributes = SearchAttributes(temporal)
         self.task_queue = task_queue
         self.problem: str | None = None
-        """Why the last signal could not be sent. Temporal may answer reads while writes fail."""
+        """This says why the last signal failed. Temporal may answer reads while writes fail."""
         self._temporal = temporal
 
     async def deliver(
@@ -110,9 +104,22 @@ class Workflows:
         self.problem = None
 
     async def wait_until_done(self, queued: QueuedSignal) -> None:
+        """Queries the workflow, which answers only after the local activities that a signal began.
+
+        A large apply is a regular activity, which has to be polled. A slow render is not waited
+        for, or one hanging repository would hold up the lane.
+        """
         handle = self._temporal.get_workflow_handle(_workflow_id(queued.kind, queued.subject))
+        query = partial(handle.query, rpc_timeout=_BACK_PRESSURE_TIMEOUT)
+        deadline = time.monotonic() + _LONGEST_APPLY_AWAITED
         with suppress(RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError):
-            await _wait_until_done(handle, queued.kind)
+            if queued.kind != INSTANCE_KIND:
+                await query(CURRENT_STEP)
+                return
+            while (
+                await query(POSITION, result_type=Position)
+            ).applying and time.monotonic() < deadline:
+                await asyncio.sleep(0.2)
 
     async def diagnose(self, kind: str, subject: Subject) -> Diagnosis | None:
         return await diagnose(self._temporal, _workflow_id(kind, subject))
@@ -130,7 +137,7 @@ class Workflows:
                 raise
 
     async def running(self) -> dict[Subject, str]:
-        """The kind of each subject that has a workflow. It can lag by a moment.
+        """Returns the kind of each subject that has a workflow. It can lag by a moment.
 
         A subject's name is as its workflow's ID has it, which may be cut short. A workflow with an
         ID that is too long would be a second writer beside its successor, so it is ended.
@@ -187,22 +194,3 @@ class Workflows:
 
 def _workflow_id(kind: str, subject: Subject) -> str:
     return _WORKFLOWS[kind][1](subject)
-
-
-async def _wait_until_done(handle: WorkflowHandle[Any, Any], kind: str) -> None:
-    """A query is answered only after the local activities that the signal began.
-
-    A large apply is a regular activity, which has to be polled. A slow render is not waited for,
-    or one hanging repository would hold up the lane.
-    """
-    if kind != INSTANCE_KIND:
-        await handle.query(CURRENT_STEP, rpc_timeout=_BACK_PRESSURE_TIMEOUT)
-        return
-    deadline = time.monotonic() + _LONGEST_APPLY_AWAITED
-    while time.monotonic() < deadline:
-        position = await handle.query(
-            POSITION, result_type=Position, rpc_timeout=_BACK_PRESSURE_TIMEOUT
-        )
-        if not position.applying:
-            return
-        await asyncio.sleep(0.2)

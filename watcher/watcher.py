@@ -1,4 +1,4 @@
-"""Which event makes which workflow look again."""
+"""Decides which event makes which workflow look again."""
 
 import asyncio
 from collections.abc import Collection, Iterator
@@ -20,14 +20,12 @@ from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.delivery import Delivery
 from watcher.directory import Directory
 from watcher.known import KnownInstance, KnownRollout, KnownTemplate, digest
-from watcher.listeners import Mirror, Relay
+from watcher.mirror import Mirror
 from watcher.object_watches import ObjectWatches
-from watcher.queue import Lane, QueuedSignal, SignalQueue
-from watcher.resync import Resync
+from watcher.queue import Lane, SignalQueue
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
 from watcher.temporal import Workflows
-from watcher.unfinished import Unfinished
 from workflows.signals import Cause
 
 _SETTLE_SECONDS = 30
@@ -54,11 +52,11 @@ class Watcher:
         *,
         namespace: str,
         sweep_seconds: float,
-        bulk_senders: int,
+        bulk_slots: int,
         resync_seconds: float = 0,
         checkpoint: Checkpoint | None = None,
     ) -> None:
-        self.queue = SignalQueue(self._deliver, bulk_senders)
+        self.queue = SignalQueue(lambda signal: self._delivery.send(signal), bulk_slots)
         self._checkpoint = checkpoint or Checkpoint(settings="")
         self._checkpoints = Checkpoints(self.queue, self._checkpoint.settings)
         self._has_caught_up = False
@@ -78,25 +76,21 @@ class Watcher:
         self._sources = SourceWatches(kube, directory, directory.by_source_kind, self._group)
         self._kube = kube
         self._workflows = workflows
-        self._sweep = Sweep(kube, workflows, directory, self.queue, namespace, sweep_seconds)
-        self._delivery = Delivery(
+        self._sweep = Sweep(kube, workflows, directory, namespace, sweep_seconds, resync_seconds)
+        self._delivery: Delivery = Delivery(
             workflows,
             directory,
             self._objects,
             self._sources,
-            self._sweep,
-            self.queue.backlog,
+            self._sweep.examiner,
             lambda: self.instances.complete,
         )
         self._catch_up = CatchUp(directory)
-        self._resync = Resync(directory, resync_seconds)
-        self._unfinished = Unfinished(directory)
         self._essential: dict[str, Watch] = {}
-        self._deleting_templates: dict[str, Subject] = {}
 
     @property
     def problem(self) -> str | None:
-        """Why changes would go unseen now."""
+        """Says why changes would go unseen now, if they would."""
         if not self._essential:
             return "the watcher is starting"
         for kind, watch in self._essential.items():
@@ -109,19 +103,19 @@ class Watcher:
         return self._workflows.problem
 
     def unhandled_changes(self) -> Iterator[tuple[KnownInstance, float]]:
-        """Each instance that has a change which no pass has handled, with the time of that."""
+        """Yields each instance with a change that no pass has handled, and the time of that."""
         for uid, known in list(self.instances.known.items()):
-            since = known.unhandled_since(self._directory.template_of(known))
-            if since := since or self._sweep.unanswered.get(uid):
+            since = self._directory.unhandled_since(known)
+            if since := since or self._sweep.examiner.unanswered.get(uid):
                 yield known, since
 
     def checkpoint(self) -> str | None:
-        """For the next watcher. None while the one that this watcher began with is the best."""
+        """Returns a checkpoint for the next watcher, or None while the last is still the best."""
         if not self._has_caught_up:
             return None
         positions = {kind: watch.position for kind, watch in self._essential.items()}
         positions |= self._objects.positions | self._sources.positions
-        return self._checkpoints.latest(positions, self._sweep.unexamined)
+        return self._checkpoints.latest(positions, self._sweep.examiner.unexamined)
 
     async def run(self) -> None:
         async with self._group:
@@ -133,8 +127,6 @@ class Watcher:
                 self._objects.stop_unused()
                 self._sources.stop_unused()
                 await self._sweep.run()
-                self._unfinished.signal_new()
-                self._resync.signal_due()
 
     def _start_watches(self) -> None:
         for selection, mirror in (
@@ -146,7 +138,8 @@ class Watcher:
             watch.position = self._checkpoint.positions.get(selection.kind, "")
             self._essential[selection.kind] = watch
         definitions = Selection(CRD_API_VERSION, CRD[1], metadata_only=True)
-        self._watch(definitions, Relay(self._definition_changed, lambda: None), events_only=True)
+        changed = self._definition_changed
+        self._watch(definitions, Listener(changed, changed, self._retry_unserved), events_only=True)
         for kind in POLICY_KINDS:
             ours = Selection(
                 POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
@@ -157,9 +150,6 @@ class Watcher:
         watch = Watch(self._kube, selection, listener, **options)
         watch.start(self._group)
         return watch
-
-    def _kind_watches(self) -> list[Watch]:
-        return [*self._objects.watches.values(), *self._sources.watches.values()]
 
     async def _signal_what_was_missed(self) -> None:
         await until(lambda: not self.problem)
@@ -173,13 +163,13 @@ class Watcher:
             each.start(positions)
         # A watch that starts after an instance's first pass would ask for a second one.
         await until(lambda: all(each.is_announced for each in kinds), _SETTLE_SECONDS)
-        self.queue.bulk_open.set()
+        self.queue.open_bulk()
         await until(lambda: all(each.has_taken_over for each in kinds), _SETTLE_SECONDS)
         for each in kinds:
             each.give_up_taking_over()
         if has_checkpoint:
             self._objects.compare_with_inventories()
-            self._sweep.take_over(self._checkpoint.is_unexamined)
+            self._sweep.examiner.take_over(self._checkpoint.is_unexamined)
         self._has_caught_up = True
         log.info("caught up", has_checkpoint=has_checkpoint, instances=len(self.instances.known))
         if has_checkpoint:
@@ -189,7 +179,7 @@ class Watcher:
         instance = new or old
         assert instance is not None
         self._directory.reindex(old, new)
-        self.queue.backlog.note(instance.subject.uid, new)
+        self._delivery.instance_changed(instance.subject.uid)
         if old and (new is None or new.deleting or new.template != old.template):
             self._user_left(old.template)
         if self.instances.complete and (old and old.standing) != (new and new.standing):
@@ -199,7 +189,7 @@ class Watcher:
             self._sources.feeds.forget(instance.subject.uid)
             self._objects.late.instance_went(instance)
             if not instance.deleting:  # Otherwise its workflow is ending by itself.
-                self._directory.signal_change(instance.subject, "the instance is gone")
+                self._directory.signal_instance(instance.subject, "the instance is gone")
             return
         if old and old.inventory != new.inventory:
             self._objects.late.inventory_changed(old, new)
@@ -208,7 +198,7 @@ class Watcher:
         if old is None and not self.instances.complete:
             return  # Whether it needs a pass is decided once all is listed.
         if reason := _what_changed(old, new):
-            self._directory.signal_change(new.subject, reason)
+            self._directory.signal_instance(new.subject, reason)
         elif old and old.turn != new.turn:
             self._directory.signal_turn(new)
         elif old and not set(old.sources).issuperset(new.sources):
@@ -229,16 +219,12 @@ class Watcher:
             self._directory.signal_instance(last.subject, reason, unfinalized_kinds=last.kinds)
 
     def _user_left(self, template: str) -> None:
-        if subject := self._deleting_templates.get(template):
-            self._directory.signal_template(subject, "an instance left", paced=True)
+        if (known := self._directory.templates_by_place.get(template)) and known.deleting:
+            self._directory.signal_template(known.subject, "an instance left", paced=True)
 
     def _template_changed(self, old: KnownTemplate | None, new: KnownTemplate | None) -> None:
         template = new or old
         assert template is not None
-        if new and new.deleting:
-            self._deleting_templates[new.place] = new.subject
-        elif self._deleting_templates.get(template.place) == template.subject:
-            del self._deleting_templates[template.place]
         by_place = self._directory.templates_by_place
         if new:
             by_place[new.place] = new
@@ -283,17 +269,20 @@ class Watcher:
             self._catch_up.changed(new.name)
             users = self._directory.by_namespace[new.name]
             self._directory.signal_instances(users, Cause.CHANGE, "the namespace's labels changed")
-            for template in self._deleting_templates:
+            for template in self._directory.templates_by_place:
                 self._user_left(template)
 
-    def _definition_changed(self, crd: Json | None) -> None:
-        for watch in (*self._kind_watches(), *self._essential.values()):
-            if isinstance(watch.error, KindNotServed):
-                watch.retry_now()
-        if crd:
-            instances = self.instances.known.items()
-            failed = [uid for uid, known in instances if known.reason == Reason.APPLY_FAILED]
-            self._directory.signal_instances(failed, Cause.CHANGE, "a CRD changed", paced=True)
+    def _definition_changed(self, _: Json) -> None:
+        self._retry_unserved()
+        instances = self.instances.known.items()
+        failed = [uid for uid, known in instances if known.reason == Reason.APPLY_FAILED]
+        self._directory.signal_instances(failed, Cause.CHANGE, "a CRD changed", paced=True)
+
+    def _retry_unserved(self, _: object = None) -> None:
+        for watches in (self._objects.watches, self._sources.watches, self._essential):
+            for watch in watches.values():
+                if isinstance(watch.error, KindNotServed):
+                    watch.retry_now()
 
     def _policy_changed(self, old: KnownPolicy | None, new: KnownPolicy | None) -> None:
         """Brings back one that was edited or deleted, and clears away one without a Template."""
@@ -308,12 +297,9 @@ class Watcher:
         if any(watch.error for watch in self._essential.values()):
             log.warning("a watch is failing", problem=self.problem)
 
-    async def _deliver(self, signal: QueuedSignal, wait: bool) -> None:
-        await self._delivery.send(signal, wait)
-
 
 def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:
-    """None for our own writes to the status and the finalizers."""
+    """Returns the cause of a pass, or None for our own writes to the status and the finalizers."""
     if old is None:
         return "the instance was created"
     if new.deleting and not old.deleting:

@@ -1,4 +1,4 @@
-"""One step's view of a rollout, kept current by watches, and the one place that writes for it."""
+"""Keeps one step's view of a rollout current by watches, and does all writes for it."""
 
 import asyncio
 import time
@@ -9,6 +9,7 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.service import RPCError
 
+from activities.report.template import TemplateRecord
 from activities.rollout.clock import Clock
 from activities.rollout.course import Course
 from activities.rollout.member import Member
@@ -17,8 +18,7 @@ from activities.runtime.concurrency import each
 from activities.runtime.contracts import SHOW, RolloutView, Task, rollout_workflow_id
 from activities.runtime.failure import SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
-from activities.status.ledger import Ledger, LedgerStore, Progress
-from activities.status.record import TemplateRecord
+from activities.store.ledger import Ledger, LedgerStore, Progress
 from crds.base import Json
 from crds.conditions import Reason
 from crds.names import TURN_ANNOTATION
@@ -32,13 +32,13 @@ from crds.rollout import (
     is_retry_asked,
 )
 from kube.errors import Conflict, NotFound, Rejected
-from objects.fields import at
+from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of
 
 _SHORTEST_TICK = 0.1
 _LONGEST_TICK = 0.5
 _INSTANCES_JUDGED_A_SECOND = 2000
-_VIEWS_SHOWN = 40  # By one step. Each is a few events in the workflow's history.
+_VIEWS_SHOWN = 40  # One step shows at most this many, as each is a few events in the history.
 _SECONDS_BETWEEN_VIEWS = 2
 
 
@@ -74,11 +74,11 @@ class RolloutContext:
 
     @property
     def freezes(self) -> bool:
-        return (at(self.record.raw, "spec", "sync", "mode") or "off") == "off"
+        return freezes(sync_mode_of(self.record.raw))
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the Template has moved on from the revision, or from this try at it."""
+        """The Template has moved on from the revision, or from this try at it."""
         spec = self.record.raw["spec"]
         digest = self.ledger.record(self.progress.revision).digest
         if is_retry_asked(self.record.raw, self.progress.id, self.progress.status.phase):
@@ -92,7 +92,7 @@ class RolloutContext:
         return Course(self.ledger, self.rollout, requests, fleet, self._clock)
 
     async def wait_for_news(self) -> None:
-        """Or until a timer may have run out."""
+        """Waits until a watch has news, or a timer may have run out."""
         await asyncio.sleep(max(len(self.members) / _INSTANCES_JUDGED_A_SECOND, _SHORTEST_TICK))
         while not await self.watches.wait(_LONGEST_TICK) and not self._clock.is_needed:
             pass

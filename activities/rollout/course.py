@@ -1,18 +1,19 @@
-"""The rules of a rollout: from the ledger and the fleet to what happens next. No I/O."""
+"""Applies the rules of a rollout to the ledger and the fleet. It does no I/O."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from activities.inputs.basis import digest_of
+from activities.plan.holds import digest_of_deletions
+from activities.read.basis import digest_of
 from activities.rollout.clock import Clock
 from activities.rollout.judging import LONGEST_QUEUE, Judgement, Verdict
 from activities.rollout.member import Member
 from activities.runtime.contracts import Task
-from activities.status.ledger import Ledger
-from activities.sync.holds import digest_of_deletions
+from activities.store.ledger import Ledger
 from crds import names
 from crds.base import at_least_one, at_most, seconds_in
 from crds.rollout import FAILURES_LISTED, LAST_STAGE, REFUSED, Phase, Rollout, Stage
+from rendering.masking.plain import some_of
 
 # However long ago a soak began, it does not end on statuses that an outage has left stale.
 _LEAST_SOAK_WATCHED = 10
@@ -21,7 +22,7 @@ _RECOVERY_SECONDS = 30
 _NAMED = 3
 _DELETIONS = "deletions/"
 _DEFAULT_STAGE = Stage(name="default")
-"""The rules of the last stage, and of one that has been taken out of the spec."""
+"""These are the rules of the last stage, and of one that has been taken out of the spec."""
 
 
 class Course:
@@ -85,7 +86,7 @@ class Course:
         self._say(Task.SETTLE, Phase.PROGRESSING, "The revision is stable now.")
 
     def roll_back(self, cause: str) -> None:
-        """Also for an edit back to the stable content, which ends as Complete."""
+        """Sends all back to the stable revision. After an edit back to it, that is Complete."""
         progress, excused = self._progress, set(self._progress.unhealthy_before)
         progress.returning = sorted({*progress.returning, *self._ledger.turns} - excused)
         progress.cause, progress.released, self._ledger.turns = cause, [], {}
@@ -99,7 +100,7 @@ class Course:
         self._say(Task.NONE, phase, f"{cause} {way_out}")
 
     def turns_due(self) -> dict[str, str]:
-        """The annotation that makes an instance look at the ledger, for each that has to."""
+        """Returns the annotation that makes an instance read the ledger, for each that must."""
         progress, ledger, due = self._progress, self._ledger, {}
         released, is_settling = set(progress.released), progress.task == Task.SETTLE
         for key, member in self._fleet.items():
@@ -114,7 +115,7 @@ class Course:
         return due
 
     def _pass_stage(self, name: str, keys: list[str]) -> bool:
-        """Whether the stage is over. If not, the status says what it waits for."""
+        """Tells whether the stage is over. If not, the status says what it waits for."""
         progress, stage = self._progress, self._rollout.stage(name) or _DEFAULT_STAGE
         self._status.stage = name
         warnings = progress.warnings if progress.stage == 0 else []
@@ -186,7 +187,7 @@ class Course:
         return False
 
     def _deletions_are_approved(self) -> bool:
-        """No canary has tried them. A list that grows needs another approval.
+        """Deletions need an approval, as no canary has tried them. A longer list needs another.
 
         Once it is given, the ledger names for each instance the very set that may go.
         """
@@ -196,7 +197,7 @@ class Course:
             return True
         why = (
             f"The last step deletes what may hold data ({len(listed)}):"
-            f" {_some_of(listed, FAILURES_LISTED)}."
+            f" {some_of(listed, FAILURES_LISTED)}."
         )
         if not self._is_approved(f"{_DELETIONS}{digest_of(listed)[:10]}", why):
             return False
@@ -262,7 +263,7 @@ class Course:
         if untried and self._clock.seconds_of(f"{len(untried)} untried") >= LONGEST_QUEUE:
             failed += [fleet[key] for key in untried]
         if failed:
-            who = _some_of([str(member.subject) for member in failed], FAILURES_LISTED)
+            who = some_of([str(member.subject) for member in failed], FAILURES_LISTED)
             cause = failed[0].lack or "it has had no pass since it was told"
             message = f"The return to revision {stable} fails for {who}: {cause}"
             self._say(Task.SETTLE, self._settling_phase, f"{progress.cause} {message}".strip())
@@ -279,7 +280,7 @@ class Course:
             self.refuse(Phase.ROLLED_BACK, f"{progress.cause} All run revision {stable} again.")
 
     def _waits_for(self, keys: Sequence[str]) -> str:
-        named = _some_of([str(self._fleet[key].subject) for key in keys], _NAMED)
+        named = some_of([str(self._fleet[key].subject) for key in keys], _NAMED)
         lacking = next((m for key in keys[:_NAMED] if (m := self._fleet[key]).lack), None)
         return f"waiting for {named}." + (f" {lacking.lack}" if lacking else "")
 
@@ -290,7 +291,3 @@ class Course:
         status.is_stalled = phase in REFUSED or None
         if revision != self._ledger.stable:
             self._ledger.record(revision).result = phase
-
-
-def _some_of(items: Sequence[str], most: int) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from activities.rollout.clock import Clock
 from activities.rollout.member import Member
-from activities.status.ledger import Progress
+from activities.store.ledger import Progress
 from crds.base import seconds_in
 from crds.conditions import Reason
 from crds.rollout import FAILURES_LISTED, Counts, InstanceFailure, Rollout, StageStatus

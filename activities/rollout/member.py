@@ -1,14 +1,16 @@
-"""What a rollout needs to know of one instance."""
+"""Holds what a rollout needs to know of one instance."""
 
 from dataclasses import dataclass
 from typing import Self
 
-from activities.status.ledger import key_of
+from activities.store.ledger import key_of
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
+from crds.instance import RenderedResource
 from crds.names import TURN_ANNOTATION
 from crds.refs import ObjectRef, Subject, subject_of
 from objects.fields import at
+from objects.freezing import has_finished_applying
 from objects.health import condition_of
 from objects.ownership import annotations_of, is_terminating
 from rendering.masking import plain_text
@@ -30,13 +32,13 @@ class Member:
     is_healthy: bool = True
     """It is Ready and has passed its gate."""
     problem: tuple[str, str] | None = None
-    """The reason and the message, if its pass has failed or an object is Degraded."""
+    """If its pass has failed or an object is Degraded, this has the reason and the message."""
     lack: str = ""
-    """Why it is not healthy."""
+    """This says why it is not healthy."""
     lacks_dependency: bool = False
     """It applies nothing new until another instance is Ready."""
     kept: tuple[ObjectRef, ...] = ()
-    """Its orphans that stay until the rollout's last approval."""
+    """These orphans of it stay until the rollout's last approval."""
 
     @classmethod
     def of(cls, instance: Json) -> Self:
@@ -57,7 +59,7 @@ class Member:
             is_exempt=is_terminating(instance)
             or bool(at(instance, "spec", "suspend"))
             or reason == Reason.NAMESPACE_NOT_PERMITTED,
-            was_applied="firstAppliedAt" in status,
+            was_applied=has_finished_applying(instance),
             is_new=phase is None,
             turn=annotations_of(instance).get(TURN_ANNOTATION),
             observed_turn=status.get("observedTurn"),
@@ -66,7 +68,11 @@ class Member:
             problem=problem,
             lack=lack,
             lacks_dependency=reason == Reason.DEPENDENCY_NOT_READY,
-            kept=tuple(ObjectRef.of(_as_object(e)) for e in entries if e.get("held") == "Rollout"),
+            kept=tuple(
+                RenderedResource.model_validate(e).ref
+                for e in entries
+                if e.get("held") == "Rollout"
+            ),
         )
 
     @property
@@ -75,7 +81,3 @@ class Member:
 
     def is_reachable(self, *, freezes: bool) -> bool:
         return not (self.is_exempt or (freezes and self.was_applied))
-
-
-def _as_object(entry: Json) -> Json:
-    return {"apiVersion": entry["apiVersion"], "kind": entry["kind"], "metadata": entry}

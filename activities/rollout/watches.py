@@ -1,4 +1,4 @@
-"""A Template and its instances, as watches report them for as long as one step runs."""
+"""Watches a Template and its instances for as long as one step runs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,12 +8,12 @@ from temporalio import activity
 
 from activities.rollout.member import Member
 from activities.runtime.activity import expected_failure
-from activities.status.ledger import key_of
+from activities.store.ledger import key_of
 from crds.base import Json
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
 from crds.refs import ObjectRef, template_ref_of
 from kube.client import Client, Selection
-from kube.watch import Watch
+from kube.watch import Listener, Watch
 
 
 class FleetWatches:
@@ -25,8 +25,8 @@ class FleetWatches:
         self._news = asyncio.Event()
         templates = Selection(API_VERSION, TEMPLATE_KIND, self._ref.namespace)
         self._watches = [
-            Watch(kube, templates, _Listener(self._see_template)),
-            Watch(kube, Selection(API_VERSION, INSTANCE_KIND), _Listener(self._see_instance)),
+            Watch(kube, templates, _listener(self._see_template)),
+            Watch(kube, Selection(API_VERSION, INSTANCE_KIND), _listener(self._see_instance)),
         ]
 
     @asynccontextmanager
@@ -50,7 +50,7 @@ class FleetWatches:
             raise error
 
     async def wait(self, seconds: float) -> bool:
-        """Whether something has changed since the last call. Raises if a watch is failing."""
+        """Tells whether something has changed since the last call. Raises if a watch fails."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), seconds)
         self._require_health()
@@ -79,25 +79,19 @@ class FleetWatches:
             self._news.set()
 
 
-class _Listener:
+def _listener(see: Callable[[str, Json | None], None]) -> Listener:
     """Reports each object by its UID, with None for one that is gone."""
+    known: set[str] = set()
 
-    def __init__(self, see: Callable[[str, Json | None], None]) -> None:
-        self._see = see
-        self._uids: set[str] = set()
+    def changed(obj: Json) -> None:
+        known.add(obj["metadata"]["uid"])
+        see(obj["metadata"]["uid"], obj)
 
-    def changed(self, obj: Json) -> None:
-        self._uids.add(obj["metadata"]["uid"])
-        self._see(obj["metadata"]["uid"], obj)
+    def gone(uids: set[str]) -> None:
+        known.difference_update(uids)
+        for uid in uids:
+            see(uid, None)
 
-    def removed(self, obj: Json) -> None:
-        self._uids.discard(obj["metadata"]["uid"])
-        self._see(obj["metadata"]["uid"], None)
-
-    def listed(self, uids: set[str]) -> None:
-        for uid in self._uids - uids:
-            self._see(uid, None)
-        self._uids &= uids
-
-    def health_changed(self) -> None:
-        """`wait` looks at that itself."""
+    return Listener(
+        changed, lambda obj: gone({obj["metadata"]["uid"]}), lambda ids: gone(known - ids)
+    )

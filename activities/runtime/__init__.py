@@ -1,1 +1,1 @@
-"""What every step needs to run as an activity: payloads, failures and tools."""
+"""Provides what every step needs to run as an activity: payloads, failures and tools."""

@@ -1,6 +1,7 @@
 """Runs a step as an activity: deadline, heartbeats, metrics, and failures fit for history."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -12,7 +13,7 @@ from prometheus_client import Histogram
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from activities.runtime.contracts import OUTAGE_ATTEMPTS, PATIENT_SECONDS, RequestT, ResultT, Step
+from activities.runtime.contracts import PATIENT_SECONDS, RequestT, ResultT, Step
 from activities.runtime.failure import Failure, Superseded
 from activities.runtime.shares import NamespaceShares
 from crds.conditions import Reason
@@ -43,10 +44,9 @@ def expected_failure(kind: str, message: str, retry_in: float | None = None) -> 
     )
 
 
-def outage_has_lasted() -> bool:
-    """Whether this attempt should report an outage in the status, rather than be retried."""
-    info = activity.info()
-    return not info.is_local and info.attempt >= OUTAGE_ATTEMPTS
+def new_step_id() -> str:
+    """The ID goes into the status, so that a successor's first write changes the status too."""
+    return secrets.token_hex(3)
 
 
 def as_activity(
@@ -113,7 +113,7 @@ async def _alive(
         if step.endures:
             yield
         else:
-            async with asyncio.timeout(PATIENT_SECONDS), shares.turn(namespace):
+            async with asyncio.timeout(PATIENT_SECONDS), shares.slot(namespace):
                 yield
     finally:
         beating.cancel()

@@ -1,4 +1,4 @@
-"""Several requests at a time, but not thousands."""
+"""Runs several requests at a time, but not thousands."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,11 +7,11 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WIDTH = 8
 
-
-async def each(items: Sequence[Item], work: Callable[[Item], Awaitable[Result]]) -> list[Result]:
-    """The results in order.
+async def each(
+    items: Sequence[Item], work: Callable[[Item], Awaitable[Result]], width: int = 8
+) -> list[Result]:
+    """Returns the results in order.
 
     After an error no more work starts, and work in flight ends. The earliest item's error is
     raised, so that the same input gives the same message.
@@ -32,7 +32,7 @@ async def each(items: Sequence[Item], work: Callable[[Item], Awaitable[Result]])
                 errors[index] = error
 
     async with asyncio.TaskGroup() as group:
-        for _ in range(min(_WIDTH, len(items))):
+        for _ in range(min(width, len(items))):
             group.create_task(drain())
     if errors:
         raise errors[min(errors)]

@@ -1,4 +1,4 @@
-"""What crosses Temporal: names, references and verdicts. Never a manifest or a value.
+"""Defines what crosses Temporal: names, references and verdicts, but no manifest and no value.
 
 Running workflows hold these in their histories. So give a new field a default, and a renamed one
 its released name as an alias.
@@ -17,11 +17,11 @@ RequestT = TypeVar("RequestT")
 ResultT = TypeVar("ResultT")
 
 FightOver = Annotated[str, Field(alias="contested")]
-"""The object whose drift keeps coming back, or nothing."""
+"""This names the object whose drift keeps coming back, if there is one."""
 SourcesDigest = Annotated[str, Field(alias="sourced")]
-"""A digest of the values that `valueFrom` gave, or nothing if there are none."""
+"""This is a digest of the values that `valueFrom` gave. It is empty if there are none."""
 UnfinalizedKinds = Annotated[tuple[str, ...], Field(alias="abandoned")]
-"""The tracked kinds of an instance that was removed in spite of its finalizer.
+"""These are the tracked kinds of an instance that was removed in spite of its finalizer.
 
 The API server does that when a delete began before the finalizer was added.
 """
@@ -29,19 +29,19 @@ The API server does that when a delete began before the finalizer was added.
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """One generation of a Template."""
+    """Names the generation of a Template that a pass has used."""
 
     namespace: str
     name: str
     generation: int
     number: int | None = None
-    """Of its content, if the Template has a rollout."""
+    """If the Template has a rollout, its content has this number."""
     turn: str | None = None
-    """The instance's annotation of that name, as the pass has read it."""
+    """The pass has read this value in the instance's annotation `turn`."""
     content: str | None = None
-    """A short digest of its content."""
+    """This is a short digest of the Template's content."""
     reconcile: str | None = None
-    """The awaited request that the pass answers."""
+    """The pass answers this request of `reconcile --wait`."""
 
 
 class WatchState(StrEnum):
@@ -52,10 +52,10 @@ class WatchState(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Watches:
-    """The health of the watches that concern one instance."""
+    """Describes the health of the watches that concern one instance."""
 
     unwatched: tuple[str, ...] = ()
-    """Its rendered kinds whose watch is refused, as in `trackedGVKs`."""
+    """The watch on each of these rendered kinds is refused. They are as in `trackedGVKs`."""
     sources: WatchState = WatchState.ACTIVE
 
 
@@ -65,7 +65,7 @@ class Refusal:
 
     ref: ObjectRef
     in_the_way: ObjectRef | None = None
-    """A live object that someone has to delete first: its old version, or an orphan."""
+    """Someone has to delete this live object first. It is the old version, or an orphan."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,35 +74,35 @@ class PassRequest:
     watches: Watches = Watches()
     fight_over: FightOver = ""
     render_key: str = ""
-    """For apply: the key under which the worker that rendered keeps the objects."""
+    """The worker that rendered keeps the snapshot for the apply step under this key."""
     cause: str = ""
-    """Why the pass runs, for its Event and the log."""
+    """The pass gives this as its cause, in its Event and in the log."""
     for_drift: bool = False
     """No input has changed, as far as the workflow knows."""
     late_kinds: tuple[str, ...] = ()
-    """Kinds in which a superseded step may have created an object after it was pruned."""
+    """A superseded step may have created an object in these kinds after it was pruned."""
     in_the_way: tuple[ObjectRef, ...] = ()
-    """For repair: objects that must stay deleted, or no pass could ever succeed."""
+    """A repair leaves these objects deleted, or no pass could ever succeed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
-    """What an instance waits for."""
+    """Describes what an instance waits for."""
 
     awaited: str
-    """In a word or two, such as `wave 0`."""
+    """This names it in a word or two, such as `wave 0`."""
     reason: str
     message: str
     has_failed: bool = False
     """The wait goes on all the same, in case the objects recover."""
     fails_in: float | None = None
-    """Seconds until its timeout."""
+    """The wait times out after this many seconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _PassResult:
     template: str = ""
-    """The instance's Template, as `namespace/name`."""
+    """This names the instance's Template, as `namespace/name`."""
     has_predecessor: Annotated[bool, Field(alias="inherited")] = False
     """A workflow had already written the instance's status when the pass began."""
 
@@ -125,7 +125,7 @@ class Applied(_PassResult):
     revision: Annotated[Revision | None, Field(alias="applied")] = None
     orphans: tuple[ObjectRef, ...] = ()
     written: str = ""
-    """The first object that had to be written, if any."""
+    """This names the first object that had to be written, if any."""
     sources_digest: SourcesDigest = ""
     recheck: bool = False
     """The result rests on something that no watch reports, such as denied access."""
@@ -133,13 +133,13 @@ class Applied(_PassResult):
     freezes: bool = False
     """The instance is frozen as soon as the orphans are gone."""
     inputs_digest: str = ""
-    """Of all that the render depends on. The orphans are unwanted only while it holds."""
+    """This covers all that the render depends on. The orphans are unwanted only while it holds."""
     unannounced: str = ""
-    """What was written, if the pass's Event is left to the prune."""
+    """If the pass's Event is left to the prune, this says what was written."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Held(_PassResult):
+class FrozenOrSuspended(_PassResult):
     """The instance is frozen or suspended, so nothing was rendered."""
 
     verdict: Literal["held"] = "held"
@@ -154,7 +154,7 @@ class Failed(_PassResult):
     """A retry won't help. Only a change can, and the watcher signals that."""
     sources_digest: SourcesDigest = ""
     repair_size: int = 0
-    """The number of objects whose drift can be repaired from a saved render meanwhile."""
+    """Meanwhile the drift of this many objects can be repaired from a saved render."""
     refusal: Refusal | None = None
 
 
@@ -185,14 +185,15 @@ class Gone(_PassResult):
 
 # Apply may have to render again, so the two steps share their results.
 PassResult = Annotated[
-    Rendered | Applied | Held | Failed | Waiting | Deleting | Gone, Discriminator("verdict")
+    Rendered | Applied | FrozenOrSuspended | Failed | Waiting | Deleting | Gone,
+    Discriminator("verdict"),
 ]
 
 
 @dataclass(frozen=True, slots=True)
 class Repaired:
     written: str = ""
-    """The first object that had to be put back, if any."""
+    """This names the first object that had to be put back, if any."""
     way_is_clear: bool = False
     """An object that was in the way has just gone."""
 
@@ -203,7 +204,7 @@ class ObserveRequest:
     watches: Watches = Watches()
     fight_over: FightOver = ""
     orphans: tuple[ObjectRef, ...] = ()
-    """Those that a pending prune is deleting."""
+    """A pending prune is deleting these."""
     sources_digest: SourcesDigest = ""
     """If set, the sources are read again and compared with it."""
 
@@ -216,7 +217,7 @@ class Observation:
     """An object is gone or has lost its labels, or the instance itself is being deleted."""
     orphan_gone: bool = False
     obstacle: Obstacle | None = None
-    """While the instance waits."""
+    """This is set while the instance waits."""
     wait_is_over: bool = False
     is_unfinished: bool = False
     """The status shows a failure, a wait or a pending write that is not the pending prune's."""
@@ -224,21 +225,21 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class PendingDelete:
-    """An object that a prune or a finalization could not remove yet."""
+    """Describes an object that a prune or a finalization could not remove yet."""
 
     ref: ObjectRef
     obstacle: str = ""
     blocked: bool = False
-    """False while the object is merely slow to go."""
+    """This is false while the object is merely slow to go."""
 
 
 @dataclass(frozen=True, slots=True)
 class CleanupRequest:
     subject: Subject
     orphans: tuple[ObjectRef, ...] = ()
-    """What to prune. Finalization finds its objects by itself."""
+    """A prune removes these. A finalization finds its objects by itself."""
     revision: Annotated[Revision | None, Field(alias="applied")] = None
-    """What was applied. The status names it only once the orphans have been dealt with."""
+    """The apply has used this revision. The status names it once the orphans are dealt with."""
     unfinalized_kinds: UnfinalizedKinds = ()
     last_digest: Annotated[str, Field(alias="known")] = ""
     """While the result would have this digest again, the activity fails and is retried."""
@@ -246,7 +247,7 @@ class CleanupRequest:
     cause: str = ""
     unannounced: str = ""
     dependent_namespaces: tuple[str, ...] = ()
-    """Where the instances are that depend on this one. "" stands for everywhere."""
+    """The instances that depend on this one are in these namespaces. "" stands for all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,7 +265,7 @@ class TemplateVerdict(StrEnum):
 
 
 class Task(StrEnum):
-    """What a rollout has to do next. Each is also the name of the activity that does it."""
+    """Says what a rollout has to do next. Each is also the name of the activity that does it."""
 
     BEGIN = "begin_rollout"
     PREFLIGHT = "preflight"
@@ -277,7 +278,7 @@ class Task(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class RolloutView:
-    """Where a rollout stands. Its size does not depend on the fleet's."""
+    """Says where a rollout stands. Its size does not depend on the fleet's."""
 
     task: Task = Task.NONE
     phase: str = ""
@@ -286,26 +287,26 @@ class RolloutView:
     stage: str = ""
     message: str = ""
     stages: tuple[tuple[str, int, int], ...] = ()
-    """The name of each, and how many of how many instances are updated."""
+    """Each stage has its name, and how many of how many instances are updated."""
     failures: tuple[tuple[str, str], ...] = ()
-    """Instances, each with its cause."""
+    """Each names an instance and its cause."""
 
 
 SHOW = "show"
-"""The signal by which a rollout's step tells its workflow of a new RolloutView."""
+"""By this signal a rollout's step tells its workflow of a new RolloutView."""
 
 
 @dataclass(frozen=True)
 class Step(Generic[RequestT, ResultT]):
-    """An activity as workflows know it, so that they need not import its code."""
+    """Describes an activity for workflows, so that they need not import its code."""
 
     name: str
     request: type[RequestT]
     result: type[ResultT]
     quick_seconds: int = 5
-    """Its time as a local activity. Shorter than a workflow task, so it never outlives one."""
+    """As a local activity it has this long, which is less than a workflow task has."""
     endures: bool = False
-    """It mostly waits, for as long as it takes, so it has no time limit and takes no one's turn."""
+    """It mostly waits, for as long as it takes, so it has no time limit and takes no slot."""
 
 
 _PASS_RESULT = cast(type[PassResult], PassResult)
@@ -322,7 +323,7 @@ ROLLOUT_STEPS: dict[Task, Step[Subject, RolloutView]] = {
 }
 
 PATIENT_SECONDS = 600
-"""A step's time as a regular activity."""
+"""A step has this long as a regular activity."""
 LONGEST_WORKFLOW_ID = 255
 """Temporal on PostgreSQL or MySQL stores no longer one."""
 OUTAGE_ATTEMPTS = 2

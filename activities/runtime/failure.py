@@ -1,12 +1,14 @@
-"""Expected failures. They become conditions, never failed workflows."""
+"""Defines the expected failures. They become conditions, never failed workflows."""
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from pydantic import ValidationError
+from temporalio import activity
 
-from activities.runtime.contracts import Refusal
+from activities.runtime.contracts import OUTAGE_ATTEMPTS, Refusal
 from crds.base import Json
 from crds.conditions import Reason
 from kube.errors import Conflict, KubeError, Unavailable
@@ -59,8 +61,31 @@ class SubjectDeleting(Exception):
 
 
 def is_outage(error: KubeError) -> bool:
-    """Whether to try again. A conflict counts, since it says nothing against the request."""
+    """Tells whether to try again. A conflict counts, since it says nothing against the request."""
     return isinstance(error, Unavailable | Conflict)
+
+
+def outage_has_lasted() -> bool:
+    """Tells whether this attempt should report an outage in the status, rather than be retried."""
+    info = activity.info()
+    return not info.is_local and info.attempt >= OUTAGE_ATTEMPTS
+
+
+def is_new_outage(error: Failure | KubeError) -> bool:
+    outage = error.outage if isinstance(error, Failure) else is_outage(error)
+    return outage and not outage_has_lasted()
+
+
+def raise_new_outage(error: Failure | KubeError) -> None:
+    if is_new_outage(error):
+        raise error
+
+
+class UnlessItFails(AbstractContextManager[Any]):
+    """Suppresses a Failure unless it is an outage, which says nothing of what was tried."""
+
+    def __exit__(self, _type: object, error: BaseException | None, _trace: object) -> bool:
+        return isinstance(error, Failure) and not error.outage
 
 
 def masker_for(objects: list[Json], secrets: list[str]) -> Masker:
@@ -75,7 +100,7 @@ async def masked(text: str, masker: Masker, *others: Masker) -> str:
 
 @contextmanager
 def failing_as(reason: Reason, about: object) -> Iterator[None]:
-    """Turns the errors of the layers below into a Failure. For requests that send no secret."""
+    """Turns the errors of the layers below into a Failure. Use it only where no secret is sent."""
     try:
         yield
     except RenderError as error:

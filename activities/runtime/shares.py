@@ -22,7 +22,7 @@ class NamespaceShares:
         self._timeouts: dict[str, list[float]] = {}
 
     def is_slow(self, namespace: str) -> bool:
-        """Whether its local activities have lately run out of time, so that more would too."""
+        """Tells whether its local activities have lately run out of time, as more would."""
         times = self._timeouts.get(namespace, [])
         return len(times) == _TIMEOUTS_TO_BE_SLOW and _is_recent(times[0])
 
@@ -32,8 +32,8 @@ class NamespaceShares:
         self._timeouts[namespace] = times[-_TIMEOUTS_TO_BE_SLOW:]
 
     @asynccontextmanager
-    async def turn(self, namespace: str) -> AsyncIterator[None]:
-        """For a regular activity."""
+    async def slot(self, namespace: str) -> AsyncIterator[None]:
+        """Waits until a regular activity of the namespace may run."""
         share = self._shares.setdefault(namespace, asyncio.Semaphore(self._per_namespace))
         async with share, self._all:
             yield

@@ -1,6 +1,8 @@
-"""What the steps work with."""
+"""Holds what the steps work with."""
 
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from crds.base import Json
 from kube.client import Client
@@ -14,12 +16,12 @@ class Toolbox:
     trusted_namespaces: frozenset[str]
     adopt_existing: bool = False
     namespace: str = ""
-    """The operator's own, where renders are saved. Without it, none are."""
+    """Renders are saved in this namespace, which is the operator's own. Without it, none are."""
     prune_limit: int | str | None = None
-    kept_generations: dict[str, int] = field(default_factory=dict)
-    """By a Template's UID: the generation whose content this worker knows to be kept."""
-    contents: dict[str, Json] = field(default_factory=dict, repr=False)
-    """The revisions that this worker has read last, by digest."""
+    kept_generations: LRUCache[str, int] = field(default_factory=lambda: LRUCache(10_000))
+    """For each Template's UID, this worker knows the content of this generation to be kept."""
+    contents: LRUCache[str, Json] = field(default_factory=lambda: LRUCache(32), repr=False)
+    """This worker has read these revisions last. The keys are their digests."""
 
     def trusts(self, namespace: str) -> bool:
         return not self.trusted_namespaces.isdisjoint((namespace, "*"))

@@ -1,6 +1,7 @@
 """Makes any text fit for a condition, an Event or a terminal."""
 
 import re
+from collections.abc import Sequence
 
 ELLIPSIS = "…"
 
@@ -31,3 +32,8 @@ def plain_text(text: str, limit: int = 2000) -> str:
 def _one_line(text: str) -> str:
     line = " ".join(_ESCAPE_SEQUENCE.sub("", text).split())
     return line if line.isprintable() else "".join(filter(str.isprintable, line))
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Lists the first few names, and says how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

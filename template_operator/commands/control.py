@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from template_operator.commands.options import (
+    DEFAULT_TIMEOUT,
     AllInstances,
     AllNamespaces,
     InstanceNames,
     Namespace,
     OfTemplate,
     Selector,
+    Timeout,
 )
 from template_operator.settings import Context, Kubeconfig
 
 if TYPE_CHECKING:
     from template_operator.inspection.fleet import Choice
-
-_DEFAULT_TIMEOUT = "5m"
 
 
 def reconcile(
@@ -32,14 +32,7 @@ def reconcile(
     wait: Annotated[
         bool, typer.Option("--wait", help="Until these passes end. Exits 1 unless they succeed.")
     ] = False,
-    timeout: Annotated[
-        str | None,
-        typer.Option(
-            "--timeout",
-            metavar="DURATION",
-            help=f"Implies --wait. As in 90s or 1h30m; 0 for none. Default: {_DEFAULT_TIMEOUT}.",
-        ),
-    ] = None,
+    timeout: Timeout = None,
 ) -> None:
     """Start a pass now. A frozen or suspended instance stays so."""
     import asyncio
@@ -52,7 +45,7 @@ def reconcile(
     if not wait and timeout is None:
         _edit(choice, namespace, kubeconfig, context, request_patch(), "reconcile requested")
         return
-    seconds = timeout_seconds(_DEFAULT_TIMEOUT if timeout is None else timeout)
+    seconds = timeout_seconds(DEFAULT_TIMEOUT if timeout is None else timeout)
     if not asyncio.run(reconcile_and_wait(Scope(kubeconfig, context, namespace), choice, seconds)):
         raise typer.Exit(1)
 

@@ -64,6 +64,15 @@ OfTemplate = Annotated[
         autocompletion=suggestions.templates_anywhere,
     ),
 ]
+DEFAULT_TIMEOUT = "5m"
+Timeout = Annotated[
+    str | None,
+    typer.Option(
+        "--timeout",
+        metavar="DURATION",
+        help=f"Implies --wait. As in 90s or 1h30m; 0 for none. Default: {DEFAULT_TIMEOUT}.",
+    ),
+]
 Filenames = Annotated[
     list[str],
     typer.Option(

@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from template_operator.commands.options import InstanceName, Namespace
+from template_operator.commands.options import DEFAULT_TIMEOUT, InstanceName, Namespace, Timeout
 from template_operator.settings import Context, Kubeconfig
-
-_DEFAULT_TIMEOUT = "5m"
 
 
 def rotate(
@@ -26,14 +24,7 @@ def rotate(
     wait: Annotated[
         bool, typer.Option("--wait", help="Until the pass ends. Exits 1 unless it succeeds.")
     ] = False,
-    timeout: Annotated[
-        str | None,
-        typer.Option(
-            "--timeout",
-            metavar="DURATION",
-            help=f"Implies --wait. As in 90s or 1h30m; 0 for none. Default: {_DEFAULT_TIMEOUT}.",
-        ),
-    ] = None,
+    timeout: Timeout = None,
 ) -> None:
     """Give an instance new generated values, such as passwords and certificates.
 
@@ -48,7 +39,7 @@ def rotate(
     from template_operator.inspection.rotating import request_rotation
 
     scope = Scope(kubeconfig, context, namespace)
-    seconds = timeout_seconds(_DEFAULT_TIMEOUT if timeout is None else timeout)
+    seconds = timeout_seconds(DEFAULT_TIMEOUT if timeout is None else timeout)
     asyncio.run(request_rotation(scope, name, objects or []))
     waits = wait or timeout is not None
     if waits and not asyncio.run(reconcile_and_wait(scope, Choice.of([name]), seconds)):

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from activities.runtime.concurrency import each
-from activities.status.inventory import AWAITING_APPROVAL, Inventory
+from activities.store.inventory import AWAITING_APPROVAL, Inventory
 from crds.base import Json
 from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import TemplateInstanceStatus
@@ -34,7 +34,7 @@ async def edit_chosen(scope: Scope, choice: Choice, patch: Json, done: str) -> N
                 errors.append(f"{picked.label_of(ref)}: " * bool(picked.listing) + str(edited))
             else:
                 terminal.show([f"{picked.label_of(ref)} {done}"])
-                _warn_if_held(edited, picked.name_of(ref))
+                _warn_if_not_synced(edited, picked.name_of(ref))
     if errors:
         raise CommandError("\nerror: ".join(errors))
 
@@ -91,7 +91,7 @@ async def _approve_held(kube: Client, picked: Picked, ref: ObjectRef) -> bool:
     patch = {"metadata": {"annotations": {APPROVE_PRUNE_ANNOTATION: status.held_orphans}}}
     edited = await edit_one(kube, ref, patch)
     terminal.show([f"{picked.label_of(ref)} may prune these"])
-    _warn_if_held(edited, picked.name_of(ref))
+    _warn_if_not_synced(edited, picked.name_of(ref))
     return True
 
 
@@ -128,7 +128,7 @@ def _field_path(patch: Json) -> str:
     return f"{step}.{_field_path(value)}" if isinstance(value, dict) else step
 
 
-def _warn_if_held(instance: Json, name: str) -> None:
+def _warn_if_not_synced(instance: Json, name: str) -> None:
     status = TemplateInstanceStatus.model_validate(instance.get("status", {}))
     synced = find_condition(status.conditions, ConditionType.SYNCED)
     if synced and synced.reason == Reason.FROZEN:

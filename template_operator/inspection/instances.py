@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from activities.runtime.concurrency import each
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.base import Json
 from crds.names import API_VERSION, GROUP, INSTANCE_KIND, VERSION
-from crds.refs import ObjectRef, subject_of
+from crds.refs import ObjectRef
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KindNotServed
 from template_operator.connections import connect_cluster
@@ -84,19 +84,19 @@ def not_found(ref: ObjectRef) -> CommandError:
     return CommandError(f'templateinstance "{ref.name}" not found in namespace {ref.namespace}')
 
 
-async def read_one(scope: Scope, argument: str) -> InstanceRecord:
+async def read_one(scope: Scope, argument: str) -> Instance:
     name = instance_name(argument)
     async with scope.connect() as (kube, namespace):
         ref = ObjectRef.instance(namespace, name)
         if (raw := await kube.get_if_exists(ref)) is None:
             raise not_found(ref)
-        return InstanceRecord(kube, subject_of(raw), raw)
+        return Instance(raw)
 
 
 class Listing(NamedTuple):
     namespace: str | None
     """The one that was searched. None for all."""
-    instances: list[InstanceRecord]
+    instances: list[Instance]
     templates: dict[ObjectRef, Json]
     """Those of the instances' Templates that the user may read."""
 
@@ -105,7 +105,7 @@ async def read_all(scope: Scope, everywhere: bool) -> Listing:
     async with scope.connect() as (kube, namespace):
         searched = None if everywhere else namespace
         found = await kube.list(Selection(API_VERSION, INSTANCE_KIND, searched))
-        instances = [InstanceRecord(kube, subject_of(raw), raw) for raw in found]
+        instances = [Instance(raw) for raw in found]
         refs = list({instance.template_ref for instance in instances})
         templates = await each(refs, lambda ref: _read_if_permitted(kube, ref))
         return Listing(searched, instances, {ObjectRef.of(t): t for t in templates if t})

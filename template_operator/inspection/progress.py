@@ -15,7 +15,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from activities.runtime.concurrency import each
 from activities.runtime.contracts import instance_workflow_id
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.base import Json
 from crds.refs import Subject
 from template_operator import terminal
@@ -58,7 +58,7 @@ class Progress:
 
 
 async def progress_of(
-    instances: Sequence[InstanceRecord],
+    instances: Sequence[Instance],
     ui_url: str | None,
     *,
     ask_workers: bool = False,
@@ -82,7 +82,7 @@ async def progress_of(
     return progresses
 
 
-async def diagnoses(instances: Sequence[InstanceRecord]) -> dict[Subject, Diagnosis | None] | None:
+async def diagnoses(instances: Sequence[Instance]) -> dict[Subject, Diagnosis | None] | None:
     """None without Temporal. An instance's entry is None if it has no workflow."""
     try:
         if instances and (config := temporal_config()):

@@ -10,11 +10,11 @@ from enum import StrEnum
 from functools import partial
 
 from activities.runtime.concurrency import each
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import AWAITED_SUFFIX, RECONCILE_ANNOTATION, awaited_reconcile
-from crds.refs import ObjectRef, subject_of
+from crds.refs import ObjectRef
 from kube.client import Client
 from kube.errors import KubeError, Unavailable
 from objects.fields import at
@@ -126,13 +126,13 @@ class _Waiter:
             if raw is None or raw["metadata"]["uid"] != request.uid:
                 self._end(ref, Result.DELETED, "it is gone")
             else:
-                await self._judge(ref, request, InstanceRecord(self._kube, subject_of(raw), raw))
+                await self._judge(ref, request, Instance(raw))
         except Unavailable:
             raise
         except (KubeError, CommandError) as error:
             self._end(ref, Result.FAILED, refusal(error))
 
-    async def _judge(self, ref: ObjectRef, request: _Request, instance: InstanceRecord) -> None:
+    async def _judge(self, ref: ObjectRef, request: _Request, instance: Instance) -> None:
         raw = instance.raw
         ready = partial(condition_of, raw, ConditionType.READY)
         phase, problem = at(raw, "status", "phase"), f"{ready('reason')}: {ready('message')}"

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from activities.inputs.stable_values import Rotation
-from activities.status.record import InstanceRecord
+from activities.read.stable_values import Rotation
+from activities.store.instance import Instance
 from crds.conditions import ConditionType, Reason
 from crds.names import GENERATED_ANNOTATION, ROTATE_ANNOTATION
-from crds.refs import ObjectRef
+from crds.refs import SECRET, ObjectRef
 from kube.client import Client
 from kube.errors import Forbidden
 from objects.health import condition_of
@@ -42,9 +42,9 @@ async def request_rotation(scope: Scope, argument: str, objects: list[str]) -> N
     await edit_chosen(scope, Choice.of([argument]), patch, "rotation requested")
 
 
-def _objects_named(instance: InstanceRecord, text: str) -> list[ObjectRef]:
+def _objects_named(instance: Instance, text: str) -> list[ObjectRef]:
     kind, _, name = text.partition("/")
-    refs = list(map(ObjectRef.of_entry, instance.status.rendered_resources or []))
+    refs = [entry.ref for entry in instance.inventory.entries]
     if found := [ref for ref in refs if (ref.kind.lower(), ref.name) == (kind.lower(), name)]:
         return found
     alike = [ref for ref in refs if ref.kind.lower() == kind.lower()] or refs
@@ -52,9 +52,8 @@ def _objects_named(instance: InstanceRecord, text: str) -> list[ObjectRef]:
     raise CommandError(f"{instance.subject} has no object {text!r}; it has {known}")
 
 
-def _secrets_of(instance: InstanceRecord) -> list[ObjectRef]:
-    refs = map(ObjectRef.of_entry, instance.status.rendered_resources or [])
-    return [ref for ref in refs if ref.group_kind == ("", "Secret")]
+def _secrets_of(instance: Instance) -> list[ObjectRef]:
+    return [entry.ref for entry in instance.inventory.entries if entry.ref.group_kind == SECRET]
 
 
 async def _check(kube: Client, ref: ObjectRef, *, is_named: bool) -> None:

@@ -4,18 +4,17 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import ConditionType, find_condition
 from crds.instance import RenderedResource, ResolvedParameter
-from crds.refs import ObjectRef
 from template_operator.inspection.progress import Progress
 from template_operator.terminal import duration, table
 
 _FINE_OBJECTS_SHOWN = 50
 
 
-def as_json(instance: InstanceRecord, progress: Progress) -> Json:
+def as_json(instance: Instance, progress: Progress) -> Json:
     template = instance.template_ref
     return {
         "namespace": instance.subject.namespace,
@@ -28,7 +27,7 @@ def as_json(instance: InstanceRecord, progress: Progress) -> Json:
     }
 
 
-def as_lines(instance: InstanceRecord, progress: Progress) -> Iterator[str]:
+def as_lines(instance: Instance, progress: Progress) -> Iterator[str]:
     status = instance.status
     yield from table([row for row in _overview(instance, progress) if row[1]])
     yield from _section(
@@ -56,7 +55,7 @@ def age(timestamp: str | None) -> str:
     return duration(time.time() - datetime.fromisoformat(timestamp).timestamp())
 
 
-def _overview(instance: InstanceRecord, progress: Progress) -> list[tuple[str, str]]:
+def _overview(instance: Instance, progress: Progress) -> list[tuple[str, str]]:
     template, status = instance.template_ref, instance.status
     ready = find_condition(status.conditions, ConditionType.READY)
     deleted_at = instance.raw["metadata"].get("deletionTimestamp")
@@ -82,7 +81,7 @@ def _overview(instance: InstanceRecord, progress: Progress) -> list[tuple[str, s
     ]
 
 
-def _lag(instance: InstanceRecord) -> str:
+def _lag(instance: Instance) -> str:
     observed = instance.status.observed_generation
     if observed == instance.generation:
         return ""
@@ -105,7 +104,7 @@ def _objects(entries: list[RenderedResource]) -> Iterator[str]:
     failed = [entry for entry in entries if entry.status]
     fine = [entry for entry in entries if not entry.status]
     rows = [
-        (str(ObjectRef.of_entry(entry)), _state(entry), entry.message or "")
+        (str(entry.ref), _state(entry), entry.message or "")
         for entry in (*failed, *fine[:_FINE_OBJECTS_SHOWN])
     ]
     yield from _section("Objects", ("OBJECT", "STATE", "OBSTACLE"), rows)

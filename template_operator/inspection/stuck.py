@@ -4,8 +4,7 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from activities.status.inventory import Inventory
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.conditions import ConditionType, Reason, find_condition
 from crds.refs import ObjectRef, Subject
 from template_operator.inspection.instances import Listing
@@ -27,7 +26,7 @@ class Cause(NamedTuple):
 
 
 class Stuck(NamedTuple):
-    instance: InstanceRecord
+    instance: Instance
     reason: str
     since: str
     obstacles: list[Cause]
@@ -48,30 +47,30 @@ def find_stuck(listing: Listing, diagnoses: dict[Subject, Diagnosis | None] | No
     return sorted(filter(None, found), key=lambda stuck: stuck.since)
 
 
-def _blocked(instance: InstanceRecord, known: KnownInstance) -> Stuck | None:
+def _blocked(instance: Instance, known: KnownInstance) -> Stuck | None:
     ready = find_condition(instance.status.conditions, ConditionType.READY)
     if ready is None or not known.blocked or ready.reason == Reason.PRUNE_HELD:
         return None
-    failed = Inventory(instance.status).failed()
-    obstacles = [Cause(ObjectRef.of_entry(entry), entry.message) for entry in failed]
+    failed = instance.inventory.failed()
+    obstacles = [Cause(entry.ref, entry.message) for entry in failed]
     since = _timestamp(known.since)
     return Stuck(instance, ready.reason, since, obstacles or [Cause(None, ready.message)])
 
 
-def _held(instance: InstanceRecord) -> Stuck | None:
+def _held(instance: Instance) -> Stuck | None:
     status = instance.status
     pruned = find_condition(status.conditions, ConditionType.PRUNED)
     obstacles = [
         Cause(ref, f"{why}; to delete it, run template-operator approve-prune")
         for cause, why in _HOLDS.items()
-        for ref in Inventory(status).held(cause)
+        for ref in instance.inventory.held(cause)
     ]
     if pruned is None or not obstacles:
         return None
     return Stuck(instance, pruned.reason, pruned.last_transition_time or "", obstacles)
 
 
-def _waiting(instance: InstanceRecord) -> Stuck | None:
+def _waiting(instance: Instance) -> Stuck | None:
     status = instance.status
     ready = find_condition(status.conditions, ConditionType.READY)
     if ready is None or not (
@@ -83,7 +82,7 @@ def _waiting(instance: InstanceRecord) -> Stuck | None:
 
 
 def _unhandled(
-    instance: InstanceRecord,
+    instance: Instance,
     since: float | None,
     diagnoses: dict[Subject, Diagnosis | None] | None,
 ) -> Stuck | None:

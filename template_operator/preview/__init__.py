@@ -1,1 +1,1 @@
-"""What is behind `diff`: a pass that stops before its first write."""
+"""Runs a pass up to its first write, for `diff`."""

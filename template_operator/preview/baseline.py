@@ -1,13 +1,11 @@
-"""What an instance renders today, by which an estimate makes up for what it can't ask or read."""
+"""Holds what an instance renders today, which stands in for what an estimate can't ask or read."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from activities.inputs.desired import Desired
-from activities.status.inventory import by_identity
-from activities.status.record import InstanceRecord
-from activities.sync.admission import looks_unchanged
-from activities.sync.change import Change
+from activities.plan.admission import looks_unchanged
+from activities.read.snapshot import Snapshot
+from activities.store.instance import Instance
 from crds import names
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
@@ -23,15 +21,15 @@ _ABSENT: Any = object()
 class Baseline:
     def __init__(self) -> None:
         self.stand_ins: dict[Identity, Json | None] = {}
-        """What to take each of the instance's objects for, if the user may not read it."""
+        """If the user may not read one of the instance's objects, it is taken to be this."""
         self._applied: dict[Identity, Json] = {}
         self._again: dict[Identity, Json] = {}
         self._keeps_generated = False
 
     def set_objects(
-        self, desired: Desired, live: InstanceRecord | None, today: Desired | None
+        self, snapshot: Snapshot, live: Instance | None, today: Snapshot | None
     ) -> None:
-        self.stand_ins = dict.fromkeys(_by_identity(desired.objects))
+        self.stand_ins = dict.fromkeys(_by_identity(snapshot.objects))
         if live is None:
             return
         rendered = _by_identity(today.objects if today else ())
@@ -39,9 +37,8 @@ class Baseline:
         for identity, obj in rendered.items():
             if is_shared(obj) and live.first_applied:
                 self.stand_ins[identity] = _as_stored(obj, "shared")
-        for identity, entry in by_identity(live.status).items():
-            ref = ObjectRef.of_entry(entry)
-            obj = self._applied.get(identity) or _empty(ref, live, rendered.get(identity))
+        for identity, entry in live.inventory.by_identity.items():
+            obj = self._applied.get(identity) or _empty(entry.ref, live, rendered.get(identity))
             self.stand_ins[identity] = _as_stored(obj, entry.uid) if entry.uid else None
 
     def set_second_render(self, objects: list[Json], *, keeps_generated: bool) -> None:
@@ -49,28 +46,27 @@ class Baseline:
         self._again, self._keeps_generated = _by_identity(objects), keeps_generated
 
     def without_false_changes(self, obj: Json, live: Json) -> Json:
-        """The live value wherever only a default, a stand-in or a generated value differs."""
-        ref = ObjectRef.of(obj)
-        if (applied := self._applied.get(ref.identity)) is None:
+        """Takes the live value wherever only a default, a stand-in or a generated value differs."""
+        identity = ObjectRef.of(obj).identity
+        if (applied := self._applied.get(identity)) is None:
             return obj
-        change = Change(obj, ref, was_applied=True)
-        return dict(self._settled(change, obj, applied, self._again.get(ref.identity, obj), live))
+        return dict(self._settled(obj, applied, self._again.get(identity, obj), live))
 
-    def _settled(self, change: Change, new: Any, old: Any, again: Any, live: Any) -> Any:
+    def _settled(self, new: Any, old: Any, again: Any, live: Any) -> Any:
         if old is _ABSENT:
             return new
-        if new == old and looks_unchanged(change, _wrapped(new), _wrapped(live)):
+        if new == old and looks_unchanged(_wrapped(new), _wrapped(live), was_applied=True):
             return live
         others = old, again, live
         if isinstance(new, dict) and isinstance(live, dict):
             fields = {
-                key: self._settled(change, value, *(_field(each, key) for each in others))
+                key: self._settled(value, *(_field(each, key) for each in others))
                 for key, value in new.items()
             }
             return {key: value for key, value in fields.items() if value is not _ABSENT}
         if isinstance(new, list) and isinstance(live, list):
             items = [
-                self._settled(change, item, *(_item(each, item, index) for each in others))
+                self._settled(item, *(_item(each, item, index) for each in others))
                 for index, item in enumerate(new)
             ]
             return [item for item in items if item is not _ABSENT]
@@ -78,7 +74,7 @@ class Baseline:
         return live if is_unknown and live is not _ABSENT else new
 
 
-def _has_applied(live: InstanceRecord, today: Desired) -> bool:
+def _has_applied(live: Instance, today: Snapshot) -> bool:
     status, template = live.status, live.status.resolved_template_ref
     synced = condition_of(live.raw, ConditionType.SYNCED, "reason")
     return (
@@ -102,7 +98,7 @@ def _field(value: Any, key: str) -> Any:
 
 
 def _item(items: Any, wanted: Any, index: int) -> Any:
-    """The one of the same name or, where names don't tell them apart, at the same position."""
+    """Returns the item of the same name or, if names don't tell, at the same position."""
     if not isinstance(items, list):
         return _ABSENT
     if (name := at(wanted, "name")) is not None:
@@ -112,8 +108,8 @@ def _item(items: Any, wanted: Any, index: int) -> Any:
     return items[index] if index < len(items) else _ABSENT
 
 
-def _empty(ref: ObjectRef, owner: InstanceRecord, rendered: Json | None) -> Json:
-    """An object whose content is unknown, so that all of it counts as changed."""
+def _empty(ref: ObjectRef, owner: Instance, rendered: Json | None) -> Json:
+    """Returns an object whose content is unknown, so that all of it counts as changed."""
     metadata: Json = {"name": ref.name, "labels": {names.INSTANCE_UID_LABEL: owner.subject.uid}}
     metadata |= {"namespace": ref.namespace} if ref.namespace else {}
     identity = {"apiVersion": ref.api_version, "kind": ref.kind}
@@ -127,7 +123,7 @@ def _as_stored(obj: Json, uid: str) -> Json:
 
 
 def as_applied(obj: Json, uid: str) -> Json:
-    """With what the API server adds to an object that the operator creates."""
+    """Adds what the API server adds to an object that the operator creates."""
     managed = {"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": _fields_of(obj)}
     stored = {"uid": uid, "resourceVersion": "0", "managedFields": [managed]}
     return obj | {"metadata": obj["metadata"] | stored}

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from activities.inputs.owners import MAX_NESTING
 from activities.runtime.concurrency import each
 from activities.runtime.toolbox import Toolbox
+from activities.store.instance import Instance
+from activities.store.owners import MAX_NESTING
 from crds.conditions import Reason
 from crds.refs import Identity, ObjectRef
 from crds.template import Template
@@ -14,19 +15,19 @@ from template_operator.errors import CommandError
 from template_operator.preview.client import MissingRight, PreviewClient
 from template_operator.preview.effects import Verb
 from template_operator.preview.instance import Preview, preview_instance
-from template_operator.preview.proposal import Affected, Proposal, record_of, users_of
+from template_operator.preview.proposal import Affected, Proposal, users_of
 from template_operator.preview.secrecy import Ancestry
 
 # Each level may be previewed once for its own Template, for its parent, and after a conflict.
 _MOST_ROUNDS = 4 * MAX_NESTING
 
 _Key = tuple[str, bool]
-"""An instance, and whether it stays. One that moves between parents is both removed and added."""
+"""A key is an instance and whether it stays. One that changes parents is removed and added."""
 
 
 @dataclass(frozen=True)
 class _Job:
-    """All that a preview depends on. It is made again when any of this changes."""
+    """Holds all that a preview depends on. The preview is made again when any of this changes."""
 
     affected: Affected
     template: Template | None
@@ -95,15 +96,15 @@ class Cascade:
     async def _preview(self, job: _Job) -> Preview:
         assert isinstance(self._tools.kube, PreviewClient)
         tools = replace(self._tools, kube=replace(self._tools.kube, vacated=job.vacated))
-        affected, record = job.affected, job.affected.proposed
-        proposal = Proposal({record.template_ref: job.template} if job.template else {}, [])
+        affected, instance = job.affected, job.affected.proposed
+        proposal = Proposal({instance.template_ref: job.template} if job.template else {}, [])
         try:
             return await preview_instance(tools, proposal, affected, self._trust_is_known)
         except MissingRight as error:
             if affected.via is None:
                 raise
             # Whoever may change a parent need not have rights wherever its children write.
-            return Preview(record.subject, reason="Skipped", message=str(error), via=affected.via)
+            return Preview(instance.subject, reason="Skipped", message=str(error), via=affected.via)
 
     async def _users_of(self, ref: ObjectRef, template: Template) -> list[Affected]:
         if ref not in self._users:
@@ -112,8 +113,8 @@ class Cascade:
             except MissingRight as error:
                 terminal.tell(f"note: the instances of {ref} are skipped: {error}")
                 found = []
-            records = [record_of(self._lister, raw) for raw in found]
-            self._users[ref] = [await self._with_ancestry(Affected(one, one)) for one in records]
+            users = (Affected(one, one) for one in map(Instance, found))
+            self._users[ref] = [await self._with_ancestry(user) for user in users]
         return self._users[ref]
 
     async def _with_ancestry(self, affected: Affected) -> Affected:

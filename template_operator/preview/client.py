@@ -1,4 +1,4 @@
-"""The operator's client in the hands of a user, who has other rights and must change nothing."""
+"""Adapts the operator's client to a user, who has other rights and must change nothing."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -17,12 +17,12 @@ from template_operator.inspection.instances import refusal
 UNVALIDATED = "validated only once what it needs is written"
 _ESTIMATED = "estimated: the strict policy refuses your dry run"
 _MADE_ANEW = "made anew, without its data, once its present instance has deleted it"
-# What a pass looks for before it renders.
+# A pass looks for these kinds before it renders.
 _PRECONDITIONS = (INSTANCE, NAMESPACE, ("", "ServiceAccount"))
 
 
 class MissingRight(CommandError):
-    """Not a Forbidden, which would pass for the operator's and bring in defaultValue."""
+    """This is no Forbidden, which would pass for the operator's and bring in defaultValue."""
 
 
 def missing_right(error: Forbidden, does: str) -> MissingRight:
@@ -36,9 +36,9 @@ class PreviewClient(Client):
     sources: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
     estimated: set[ObjectRef] = field(default_factory=set)
     vacated: frozenset[Identity] = frozenset()
-    """Objects that count as gone, since another instance in the same diff deletes them."""
+    """These objects count as gone, since another instance in the same diff deletes them."""
     upcoming: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
-    """The objects that the instance's parents would have written by the time of its pass."""
+    """The instance's parents would have written these objects by the time of its pass."""
     unvalidated: set[ObjectRef] = field(default_factory=set)
 
     def for_instance(self, upcoming: dict[ObjectRef, Json]) -> Self:
@@ -67,11 +67,11 @@ class PreviewClient(Client):
         """This is how parameters read a source, so one in the files stands in for the live one."""
         if (source := self.source(ref)) is None:
             return await super().get(ref)
-        await self.get_if_exists(ref)  # The reader must still have the right to.
+        await self.get_if_exists(ref)  # The reader must still have the right to read it.
         return source
 
     async def get_if_exists(self, ref: ObjectRef) -> Json | None:
-        """The live object, never one from the files."""
+        """Returns the live object, and never one from the files."""
         if ref.identity in self.vacated:
             return None
         try:
@@ -119,6 +119,6 @@ class PreviewClient(Client):
 
 
 def _is_search(query: Query | None, headers: Headers) -> bool:
-    """The steps know how to do without these."""
+    """Tells whether it is a search by label, which the steps know how to do without."""
     by_instance = INSTANCE_UID_LABEL in (query or {}).get("labelSelector", "")
     return by_instance or "PartialObjectMetadata" in headers["Accept"]

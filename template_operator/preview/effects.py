@@ -1,32 +1,31 @@
-"""What a pass would do to each object."""
+"""Says what a pass would do to each object."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 
-from activities.inputs.desired import Desired
+from activities.plan.decisions import Decision, Defer, Leave, Recreate, Stamp, Update
+from activities.plan.fates import CONTAINERS, Fate, fate_of
+from activities.plan.leftovers import find_leftovers
+from activities.plan.orphans import plan_prune
+from activities.plan.planner import Plan
+from activities.read.snapshot import Snapshot
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure
 from activities.runtime.toolbox import Toolbox
-from activities.status.inventory import Inventory, by_identity
-from activities.status.record import InstanceRecord
-from activities.sync.change import Action, Change
-from activities.sync.containers import CONTAINERS
-from activities.sync.holds import Holds
-from activities.sync.leftovers import find_leftovers
-from activities.sync.orphans import Fate, fate_of
-from activities.sync.plan import Plan
-from activities.sync.search import search_by_label
+from activities.store.instance import Instance
+from activities.target.search import search_by_label
+from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
-from crds.instance import TemplateInstanceStatus
-from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef, subject_of
+from crds.refs import CRD, INSTANCE, NAMESPACE, ObjectRef
 from kube.client import Client
 from kube.errors import Forbidden
 from objects.estimate import estimate_apply
 from objects.fields import content_of
-from objects.ownership import asks_to_be_kept, is_ours, unreadable_policy
+from objects.ownership import asks_to_be_kept, is_restored, unreadable_policy
 from template_operator.preview.client import UNVALIDATED, MissingRight, PreviewClient
 from template_operator.preview.redaction import Redactor
 
@@ -40,7 +39,7 @@ _DELETION_NOTES = {
 
 
 class Verb(StrEnum):
-    """In the order in which they are shown."""
+    """The verbs are shown in this order."""
 
     DELETE = "delete"
     RECREATE = "recreate"
@@ -67,67 +66,70 @@ class Effect:
     note: str = ""
     diff: list[str] = field(default_factory=list)
     wave: int | None = None
-    """Set if the render has several."""
+    """This is set if the render has several."""
 
 
 async def writes(kube: Client, plan: Plan, redactor: Redactor) -> list[Effect]:
     assert isinstance(kube, PreviewClient)
-
-    async def effect(change: Change) -> Effect | None:
-        live, predicted, note = change.live, change.predicted, kube.note_on(change.ref)
-        if change.action == Action.NONE:
-            return None
-        if change.action == Action.STAMP:
-            return Effect(Verb.CHANGE, change.ref, "CreateOnly: only our labels and annotations")
-        if change.action == Action.RECREATE and live:
-            lines = redactor.diff(live, estimate_apply(live, change.desired))
-            return Effect(Verb.RECREATE, change.ref, "an immutable field changes", lines)
-        if change.action is None:
-            deferred = _DEFERRED if change.wave > plan.waves[0] else _AFTER_HOOKS
-            live, note = await kube.find(change.ref), deferred if change.deferred else UNVALIDATED
-            predicted = live and estimate_apply(live, change.desired)
-        if live is None:
-            return Effect(Verb.CREATE, change.ref, note, redactor.diff(None, change.desired))
-        if predicted and content_of(predicted) != content_of(live):
-            return Effect(Verb.CHANGE, change.ref, note, redactor.diff(live, predicted))
-        return None
-
-    effects, has_waves = await each(plan.changes, effect), len(plan.waves) > 1
+    waves = plan.waves
+    effects = await each(plan.decisions, partial(_effect_of, kube, redactor, waves[0]))
     return [
-        replace(found, wave=change.wave if has_waves else None)
-        for change, found in zip(plan.changes, effects, strict=True)
-        if found
+        replace(effect, wave=decision.wanted.wave if len(waves) > 1 else None)
+        for decision, effect in zip(plan.decisions, effects, strict=True)
+        if effect
     ]
 
 
-async def disposals(
-    tools: Toolbox, record: InstanceRecord, plan: Plan, desired: Desired
-) -> list[Effect]:
-    holds, status = (
-        Holds(tools, _plainly(record), desired.template),
-        await _with_all_objects(record),
-    )
-    orphans = plan.orphans(Inventory(status), desired.looked_up)
-    going = await holds.sort_out(status, orphans, plan.owned)
-    held = [Effect(Verb.HOLD, ref, holds.reasons[ref]) for ref in Inventory(status).held()]
-    return held + await _disposals(record, going, [change.ref for change in plan.changes])
+async def _effect_of(
+    kube: PreviewClient, redactor: Redactor, first_wave: int, decision: Decision
+) -> Effect | None:
+    ref, manifest, live = decision.wanted.ref, decision.wanted.manifest, decision.live
+    note, predicted = kube.note_on(ref), None
+    match decision:
+        case Leave():
+            return None
+        case Stamp():
+            return Effect(Verb.CHANGE, ref, "CreateOnly: only our labels and annotations")
+        case Recreate() if live:
+            lines = redactor.diff(live, estimate_apply(live, manifest))
+            return Effect(Verb.RECREATE, ref, "an immutable field changes", lines)
+        case Update():
+            predicted = decision.predicted
+        case Defer():
+            awaited = _DEFERRED if decision.wanted.wave > first_wave else _AFTER_HOOKS
+            live, note = await kube.find(ref), awaited if decision.awaits_wave else UNVALIDATED
+            predicted = live and estimate_apply(live, manifest)
+    if live is None:
+        return Effect(Verb.CREATE, ref, note, redactor.diff(None, manifest))
+    if predicted and content_of(predicted) != content_of(live):
+        return Effect(Verb.CHANGE, ref, note, redactor.diff(live, predicted))
+    return None
 
 
-async def final_disposals(record: InstanceRecord) -> list[Effect]:
-    """What the deletion of the instance would do."""
-    entries = Inventory(await _with_all_objects(record)).entries if record.protected else []
-    staying: list[ObjectRef] = []
+async def disposals(tools: Toolbox, snapshot: Snapshot, plan: Plan) -> list[Effect]:
+    prune = await plan_prune(_plainly(tools), snapshot.instance, snapshot, plan)
+    held = [Effect(Verb.HOLD, ref, each.reason) for ref, each in prune.held.items()]
+    wanted = [decision.wanted.ref for decision in plan.decisions]
+    return held + await _disposals(Target.of(tools, snapshot.instance), prune.going, wanted)
+
+
+async def final_disposals(tools: Toolbox, instance: Instance) -> list[Effect]:
+    """Returns what the deletion of the instance would do."""
+    if not instance.protected:  # No object is created without the finalizer.
+        return []
+    target, staying = Target.of(tools, instance), []
+    entries = instance.inventory.together_with((await search_by_label(target)).entries)
     with suppress(Forbidden):  # An estimate that may not read Secrets shows them as deleted.
-        staying = (await find_leftovers(_plainly(record), entries)).to_release
-    going = [ref for ref in map(ObjectRef.of_entry, entries) if ref not in staying]
+        staying = (await find_leftovers(Target.of(_plainly(tools), instance), entries)).to_release
+    going = [entry.ref for entry in entries if entry.ref not in staying]
     released = [Effect(Verb.RELEASE, ref, "it holds data that stays") for ref in staying]
-    return released + await _disposals(record, going, staying)
+    return released + await _disposals(target, going, staying)
 
 
 async def departing(
     kube: Client, deleted: Iterable[ObjectRef], *, deep: bool
 ) -> dict[ObjectRef, Json]:
-    """The instances among them, as they are once deleted. With `deep`, their children too."""
+    """Returns the instances among them as they are once deleted, and with `deep` their children."""
     found: dict[ObjectRef, Json] = {}
     waiting = list(deleted)
     while waiting:
@@ -135,48 +137,35 @@ async def departing(
         live = await kube.find(ref) if ref.group_kind == INSTANCE and ref not in found else None
         if live and not asks_to_be_kept(live):
             found[ref] = live | {"metadata": {"deletionTimestamp": ""} | live["metadata"]}
-            entries = InstanceRecord(kube, subject_of(live), live).status.rendered_resources
-            waiting += map(ObjectRef.of_entry, entries if deep and entries else ())
+            waiting += (entry.ref for entry in Instance(live).inventory.entries if deep)
     return found
 
 
-def _plainly(record: InstanceRecord) -> InstanceRecord:
-    """With a client that raises Forbidden, for steps that only read and know what to make of it."""
-    kube = Client(record.kube.transport, record.kube.discovery, record.kube.user)
-    return InstanceRecord(kube, record.subject, record.raw)
-
-
-async def _with_all_objects(record: InstanceRecord) -> TemplateInstanceStatus:
-    status = record.status
-    inventory = Inventory(status)
-    if record.protected:  # No object is created without the finalizer.
-        inventory.include((await search_by_label(record.kube, record.subject, status)).entries)
-    return status
+def _plainly(tools: Toolbox) -> Toolbox:
+    """Gives a client that raises Forbidden, for code that only reads and knows what that means."""
+    return replace(tools, kube=Client(tools.kube.transport, tools.kube.discovery, tools.kube.user))
 
 
 async def _disposals(
-    record: InstanceRecord, unwanted: list[ObjectRef], wanted: list[ObjectRef]
+    target: Target, unwanted: list[ObjectRef], wanted: list[ObjectRef]
 ) -> list[Effect]:
-    kube, entries = record.kube, by_identity(record.status)
+    kube, doomed = target.kube, {ref.identity for ref in unwanted}
     assert isinstance(kube, PreviewClient)
-    refs = {ref.identity: ref for ref in unwanted}
-    doomed, judge = set(refs), record
     if any(ref.group_kind in CONTAINERS for ref in unwanted):
-        # A Namespace's turn comes after the children's, so what they own in it does not keep it.
+        # A Namespace is deleted after the children, so what they own in it does not keep it.
         with suppress(MissingRight):
             upcoming = kube.upcoming | await departing(kube, unwanted, deep=True)
-            judge = InstanceRecord(replace(kube, upcoming=upcoming), record.subject, record.raw)
+            target = replace(target, home=replace(kube, upcoming=upcoming))
 
-    async def effect(identity: Identity) -> Effect | None:
-        live, entry = await kube.find(refs[identity]), entries.get(identity)
-        if live is None or not is_ours(live, record.subject, entry.uid if entry else None):
+    async def effect(ref: ObjectRef) -> Effect | None:
+        live = await kube.find(ref)
+        if live is None or not (target.owns(live) or is_restored(live, target.owner.subject)):
             return None
-        ref, fate = refs[identity], await fate_of(judge, live, doomed, incoming=wanted)
+        fate = await fate_of(target, live, doomed, incoming=wanted)
         if fate == Fate.INVALID_POLICY:
             message = f"{ref} can't be deleted: {unreadable_policy(live)}"
             raise Failure(Reason.DISPOSAL_FAILED, message)
-        deleted = Verb.DELETE, _DELETION_NOTES.get(ref.group_kind, "")
-        verb, note = _FATES.get(fate, deleted)
+        verb, note = _FATES.get(fate, (Verb.DELETE, _DELETION_NOTES.get(ref.group_kind, "")))
         return Effect(verb, ref, note or kube.note_on(ref))
 
-    return list(filter(None, await each(sorted(doomed), effect)))
+    return list(filter(None, await each(sorted(unwanted, key=lambda ref: ref.identity), effect)))

@@ -1,22 +1,24 @@
-"""The Templates and instances as they would be once the files are applied."""
+"""Gives the Templates and instances as they would be once the files are applied."""
 
 import json
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.base import Json
 from crds.instance import TemplateInstance
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
-from crds.refs import ObjectRef, Subject, subject_of, template_ref_of
+from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.template import Template
 from kube.client import Client, Selection
 from objects.ownership import annotations_of, labels_of
+from rendering.errors import RenderError
+from rendering.manifests import checked_object
+from rendering.objects import fold_string_data, is_secret
 from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
-from template_operator.preview.sources import is_source
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _UID_TO_COME = "00000000-0000-0000-0000-000000000000"
@@ -24,14 +26,14 @@ _UID_TO_COME = "00000000-0000-0000-0000-000000000000"
 
 @dataclass(frozen=True)
 class Affected:
-    proposed: InstanceRecord
-    live: InstanceRecord | None
+    proposed: Instance
+    live: Instance | None
     via: Subject | None = None
-    """The instance through whose render the change reaches this one."""
+    """The change reaches this instance through the render of that one."""
     upcoming: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
-    """What its parents would write first."""
+    """Its parents would write these objects first."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """What its parents may have passed down from Secrets."""
+    """Its parents may have passed these values down from Secrets."""
     is_removed: bool = False
 
 
@@ -55,14 +57,14 @@ async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str)
             ref = ObjectRef.of(affected.proposed.raw)
             _require_new(ref, instances, manifest)
             instances[ref] = affected
-        elif not is_source(manifest):
+        elif not _is_source(manifest):
             kind = manifest.content["kind"]
             terminal.tell(f"note: {manifest.location()}: this {kind} is ignored")
     if not templates and not instances:
         raise CommandError("the files hold no Template and no TemplateInstance")
     for raw in await users_of(kube, templates):
-        record = record_of(kube, raw)
-        instances.setdefault(ObjectRef.of(raw), Affected(record, record))
+        instance = Instance(raw)
+        instances.setdefault(ObjectRef.of(raw), Affected(instance, instance))
     return Proposal(templates, [instances[ref] for ref in sorted(instances, key=str)])
 
 
@@ -97,12 +99,12 @@ async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
     metadata = base["metadata"] | {"labels": labels | instance.metadata.labels}
     if live and spec.get("parameters") != live["spec"].get("parameters"):
         metadata["generation"] += 1  # The status then no longer speaks for these parameters.
-    proposed = record_of(kube, base | {"metadata": metadata, "spec": spec})
-    return Affected(proposed, record_of(kube, live) if live else None)
+    proposed = Instance(base | {"metadata": metadata, "spec": spec})
+    return Affected(proposed, Instance(live) if live else None)
 
 
 def _last_applied(live: Json) -> tuple[Json, Json]:
-    """The labels and the spec that the previous file had."""
+    """Returns the labels and the spec that the previous file had."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         applied = json.loads(annotations_of(live)[LAST_APPLIED])
         return dict(labels_of(applied)), dict(applied["spec"])
@@ -124,5 +126,27 @@ async def users_of(kube: Client, templates: dict[ObjectRef, Template]) -> list[J
     ]
 
 
-def record_of(kube: Client, raw: Json) -> InstanceRecord:
-    return InstanceRecord(kube, subject_of(raw), raw)
+def _is_source(manifest: Manifest) -> bool:
+    content = manifest.content
+    return content["apiVersion"] == "v1" and content["kind"] in ("ConfigMap", "Secret")
+
+
+def sources_in(manifests: list[Manifest], namespace: str) -> dict[ObjectRef, Json]:
+    """Returns the ConfigMaps and Secrets, which parameters will read once the files are applied."""
+    stored = [_as_stored(manifest, namespace) for manifest in filter(_is_source, manifests)]
+    return {ObjectRef.of(obj): obj for obj in stored}
+
+
+def _as_stored(manifest: Manifest, namespace: str) -> Json:
+    try:
+        obj = checked_object(manifest.content)
+        if is_secret(obj):
+            fold_string_data(obj)
+    except (ValueError, RenderError) as error:
+        raise CommandError(f"{manifest.location()}: {error}") from None
+    for part in ("data", "binaryData"):
+        data = obj.get(part) or {}
+        if not isinstance(data, dict) or not all(isinstance(v, str | None) for v in data.values()):
+            raise CommandError(f"{manifest.location([part])}: {part} must map keys to strings")
+    metadata = obj["metadata"]
+    return obj | {"metadata": metadata | {"namespace": metadata.get("namespace") or namespace}}

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from activities.inputs.basis import digest_of, read_basis
-from activities.inputs.desired import Desired, desired_state
-from activities.inputs.sources import ClusterSources
-from activities.inputs.template import template_for
+from activities.read.basis import digest_of, read_basis
+from activities.read.snapshot import Snapshot, take_snapshot
+from activities.read.sources import ClusterSources
+from activities.read.template import template_for
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
 from crds.conditions import Reason
 from crds.instance import ValueFrom
 from crds.template import Template
@@ -30,62 +30,62 @@ def trusting(tools: Toolbox) -> Toolbox:
 
 
 async def render(
-    tools: Toolbox, record: InstanceRecord, template: Template, *, variant: int = 0
-) -> Desired:
+    tools: Toolbox, instance: Instance, template: Template, *, variant: int = 0
+) -> Snapshot:
     """Each variant has other stand-ins. Raises Failure."""
     is_estimate = isinstance(tools.kube, ReadOnlyClient)
-    unseen = await _unseen_sources(tools, record, template) if is_estimate else {}
+    unseen = await _unseen_sources(tools, instance, template) if is_estimate else {}
     stand_ins = {name: _stand_in(source, variant) for name, source in unseen.items()}
     if stand_ins:
-        record, template = _with_stand_ins(record, template, stand_ins)
-    desired = await desired_state(tools, record, await read_basis(tools, record, template))
-    return replace(desired, secrets=[*desired.secrets, *stand_ins.values()])
+        instance, template = _with_stand_ins(instance, template, stand_ins)
+    snapshot = await take_snapshot(tools, instance, await read_basis(tools, instance, template))
+    return replace(snapshot, secrets=[*snapshot.secrets, *stand_ins.values()])
 
 
 async def render_at_least_trust(
-    tools: Toolbox, record: InstanceRecord, template: Template
-) -> tuple[Desired, bool]:
-    """Most renders are the same whatever the operator trusts. Also tells if this one is not."""
+    tools: Toolbox, instance: Instance, template: Template
+) -> tuple[Snapshot, bool]:
+    """Tries without trust first, as most renders need none, and tells whether this one does."""
     try:
-        desired = await render(tools, record, template)
-        if not desired.inputs.access_denied:
-            return desired, False
+        snapshot = await render(tools, instance, template)
+        if not snapshot.basis.inputs.access_denied:
+            return snapshot, False
     except Failure as failure:
         if failure.reason not in _FOR_LACK_OF_TRUST:
             raise
-    return await render(trusting(tools), record, template), True
+    return await render(trusting(tools), instance, template), True
 
 
-async def render_today(tools: Toolbox, live: InstanceRecord) -> Desired | None:
-    """Without the files, and without what a parent would change. None if that fails."""
+async def render_today(tools: Toolbox, live: Instance) -> Snapshot | None:
+    """Renders without the files and without what a parent would change, or else returns None."""
     assert isinstance(tools.kube, PreviewClient)
     kube = replace(tools.kube.for_instance({}), sources={})
-    tools, live = replace(trusting(tools), kube=kube), InstanceRecord(kube, live.subject, live.raw)
+    tools = replace(trusting(tools), kube=kube)
     with suppress(Failure, MissingRight):
         return await render(tools, live, await template_for(tools, live))
     return None
 
 
 async def _unseen_sources(
-    tools: Toolbox, record: InstanceRecord, template: Template
+    tools: Toolbox, instance: Instance, template: Template
 ) -> dict[str, ValueFrom]:
-    """By parameter. A source that is out of its author's reach is not tried."""
+    """Returns the sources by parameter. One that is out of its author's reach is not tried."""
     assert isinstance(tools.kube, ReadOnlyClient)
     kube = tools.kube
 
     async def is_unseen(source: ValueFrom, of_template: bool) -> bool:
         probe = replace(kube, unseen=set())
-        sources = ClusterSources(replace(tools, kube=probe), record, of_template=of_template)
+        sources = ClusterSources(replace(tools, kube=probe), instance, of_template=of_template)
         about = "can't read a parameter's source"
         with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, about), suppress(Unreadable):
-            await ValueReader(sources, record.subject.namespace).read(source, want_list=False)
+            await ValueReader(sources, instance.subject.namespace).read(source, want_list=False)
         kube.unseen.update(probe.unseen)
         return bool(probe.unseen)
 
-    defaults = sourced_defaults(template.spec, record.instance)
+    defaults = sourced_defaults(template.spec, instance.model)
     return {
         each.name: each.value_from
-        for each in (*record.instance.spec.parameters, *defaults.values())
+        for each in (*instance.model.spec.parameters, *defaults.values())
         if each.value_from and await is_unseen(each.value_from, each.name in defaults)
     }
 
@@ -96,8 +96,8 @@ def _stand_in(source: ValueFrom, variant: int) -> str:
 
 
 def _with_stand_ins(
-    record: InstanceRecord, template: Template, unseen: dict[str, str]
-) -> tuple[InstanceRecord, Template]:
+    instance: Instance, template: Template, unseen: dict[str, str]
+) -> tuple[Instance, Template]:
     """The rules for these parameters are lifted, since only the real value meets them."""
     template = template.model_copy(deep=True)
     values: dict[str, object] = dict(unseen)
@@ -109,7 +109,7 @@ def _with_stand_ins(
         parameter.value, parameter.value_from = values[parameter.name], None
     given = [
         {"name": each["name"], "value": values[each["name"]]} if each["name"] in unseen else each
-        for each in record.raw["spec"].get("parameters", ())
+        for each in instance.raw["spec"].get("parameters", ())
     ]
-    raw = record.raw | {"spec": record.raw["spec"] | {"parameters": given}}
-    return InstanceRecord(record.kube, record.subject, raw), template
+    raw = instance.raw | {"spec": instance.raw["spec"] | {"parameters": given}}
+    return Instance(raw), template

@@ -12,9 +12,8 @@ from template_operator.manifest_files import Manifest
 from template_operator.preview.cascade import Cascade
 from template_operator.preview.client import PreviewClient
 from template_operator.preview.instance import Preview
-from template_operator.preview.proposal import Proposal, read_proposal
+from template_operator.preview.proposal import Proposal, read_proposal, sources_in
 from template_operator.preview.read_only import ReadOnlyClient
-from template_operator.preview.sources import sources_in
 from template_operator.settings import trusted_set
 from template_operator.worker import new_renderer
 

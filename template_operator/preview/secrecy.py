@@ -1,15 +1,15 @@
-"""Which values of an instance are secret, also those that a parent has passed down to it."""
+"""Finds the secret values of an instance, also those that a parent has passed down to it."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from activities.inputs.desired import Desired
-from activities.inputs.owners import find_owner
+from activities.read.snapshot import Snapshot
 from activities.runtime.toolbox import Toolbox
-from activities.status.record import InstanceRecord
+from activities.store.instance import Instance
+from activities.store.owners import find_owner
 from crds.base import Json
-from crds.refs import subject_of
+from crds.sources import source_of
 from objects.ownership import owner_uid
 from rendering.masking import Masker, strings_in
 from rendering.objects import secret_values
@@ -22,11 +22,11 @@ from template_operator.preview.renders import render_today
 class Secrecy:
     secrets: Sequence[str] = field(default=(), repr=False)
     accounted_for: frozenset[str] | None = field(default=None, repr=False)
-    """As in Redactor. None if the instance has nothing to do with Secrets."""
+    """This is as in Redactor. It is None if the instance has nothing to do with Secrets."""
 
     @classmethod
     def of(
-        cls, live: InstanceRecord | None, renders: Iterable[Desired | None], more: Iterable[str]
+        cls, live: Instance | None, renders: Iterable[Snapshot | None], more: Iterable[str]
     ) -> "Secrecy":
         """A render that has failed accounts for nothing, so its old values stay hidden."""
         made, secrets = list(filter(None, renders)), list(more)
@@ -71,27 +71,24 @@ class Ancestry:
     async def _of_parent(self, child: Json) -> Secrecy:
         if (raw := await find_owner(self._tools.kube, child)) is None:
             return Secrecy()
-        parent = InstanceRecord(self._tools.kube, subject_of(raw), raw)
+        parent = Instance(raw)
         inherited = await self.secrets_of(raw)
         if not inherited and not has_secrets(parent):
             return Secrecy()
         return Secrecy.of(parent, [await render_today(self._tools, parent)], inherited)
 
 
-def sourced_values(*renders: Desired | None) -> list[str]:
-    """All that their parameters have read through valueFrom."""
-    parameters = [render.inputs.parameters for render in renders if render]
+def sourced_values(*renders: Snapshot | None) -> list[str]:
+    """Returns all that their parameters have read through valueFrom."""
+    parameters = [render.basis.inputs.parameters for render in renders if render]
     read = [p.values[each.name] for p in parameters for each in p.status if each.value_from]
     return list(strings_in(read))
 
 
-def has_secrets(instance: InstanceRecord) -> bool:
-    """The status too, since it tells what was applied, and the spec may have moved on."""
+def has_secrets(instance: Instance) -> bool:
+    """Looks at the status as well as the spec, since the spec may have moved on since the apply."""
     status = instance.status
     sources = [each.get("valueFrom") for each in instance.raw["spec"].get("parameters", [])]
     sources += [each.value_from for each in status.resolved_parameters or []]
     kinds = {each.kind for each in (*(status.rendered_resources or ()), *(status.lookups or ()))}
-    return "Secret" in kinds or any(
-        "secretKeyRef" in source or source.get("objectFieldRef", {}).get("kind") == "Secret"
-        for source in filter(None, sources)
-    )
+    return "Secret" in kinds | {source_of(source, "").kind for source in sources if source}

@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Iterator
 
-from activities.status.revision_copies import RevisionCopies
+from activities.store.revision_copies import RevisionCopies
 from crds.base import Json
 from crds.refs import subject_of
 from crds.rollout import (

@@ -10,11 +10,10 @@ from crds.base import Json
 from crds.refs import ObjectRef
 from kube.client import Client, Selection, connect
 from kube.errors import Conflict, KubeError, NotFound
-from kube.watch import Watch
+from kube.watch import Listener, Watch
 from objects.fields import at
 from objects.ownership import is_terminating
 from template_operator.simulator.pods import NODE, NODE_ADDRESS, is_reported, pod_status
-from watcher.listeners import Relay
 
 _MANAGER = "simulated-node"
 _RETRY_SECONDS = 1
@@ -36,17 +35,16 @@ class Simulator:
         await self._register_node()
         async with asyncio.TaskGroup() as group:
             for kind in self._handlers:
-                Watch(self._kube, Selection("v1", kind), Relay(self._changed, lambda: None)).start(
-                    group
-                )
+                Watch(
+                    self._kube, Selection("v1", kind), Listener(self._changed, self._changed)
+                ).start(group)
             while True:
                 await self._handle(await self._queue.get())
 
-    def _changed(self, obj: Json | None) -> None:
-        if obj:
-            self._queue.put_nowait(ObjectRef.of(obj))
-            if volume := at(obj, "spec", "volumeName"):
-                self._queue.put_nowait(ObjectRef("v1", "PersistentVolume", "", volume))
+    def _changed(self, obj: Json) -> None:
+        self._queue.put_nowait(ObjectRef.of(obj))
+        if volume := at(obj, "spec", "volumeName"):
+            self._queue.put_nowait(ObjectRef("v1", "PersistentVolume", "", volume))
 
     async def _handle(self, ref: ObjectRef) -> None:
         try:

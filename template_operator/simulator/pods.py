@@ -1,6 +1,6 @@
 """The status that a kubelet would report for a Pod, going by its images' names alone."""
 
-from activities.status.conditions import timestamp
+from activities.store.conditions import timestamp
 from crds.base import Json
 
 NODE = "simulated"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sysconfig
 from collections.abc import Callable
@@ -38,6 +39,7 @@ class LocalStack:
         self.operator_kubeconfig = self.state_dir / "operator.kubeconfig"
         self.bin_dir = self.state_dir / "bin"
         self.env_file = self.state_dir / "env"
+        self._kubectl_cache = self.state_dir / "kubectl-cache"
         self._progress = progress
         self._cleanup = ExitStack()
 
@@ -91,7 +93,7 @@ class LocalStack:
         """Runs kubectl as the administrator, and returns what it printed."""
         result = subprocess.run(
             [self.bin_dir / "kubectl", *arguments],
-            env=os.environ | self.env | {"KUBECACHEDIR": str(self.state_dir / "kubectl-cache")},
+            env=os.environ | self.env | {"KUBECACHEDIR": str(self._kubectl_cache)},
             input=stdin,
             capture_output=True,
             text=True,
@@ -148,6 +150,8 @@ class LocalStack:
         )
         names = [crd["metadata"]["name"] for crd in crds]
         self.control_plane.api_server.wait_until(lambda: self._established(names))
+        # kubectl has cached the kinds from before the CRDs, and some commands never look again.
+        shutil.rmtree(self._kubectl_cache)
         token = self.kubectl(
             "create", "token", OPERATOR_ACCOUNT, "-n", OPERATOR_NAMESPACE, "--duration=8760h"
         )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from activities.sync.fingerprint import Fingerprints
+from objects.fingerprint import Fingerprints
 from tests.cluster.support import Tenant, checkpoint
 from tests.support.cluster import inventory
 from tests.support.manifests import GROUP, config_map, deployment, instance, secret

@@ -9,7 +9,7 @@ from kube.watch import Watch
 from tests.cluster.support import checkpoint, version
 from tests.support.cluster import condition
 from tests.support.manifests import GROUP, config_map, instance, service, template
-from watcher.listeners import Mirror
+from watcher.mirror import Mirror
 
 PATIENCE = 120
 CALM = ("calm", "calm-reader", "calm-defaulted")

@@ -10,7 +10,7 @@ from kube.watch import Watch
 from template_operator.stack.local import LocalStack
 from tests.support.cluster import Cluster
 from tests.support.manifests import config_map
-from watcher.listeners import Mirror
+from watcher.mirror import Mirror
 
 
 @pytest.mark.cluster

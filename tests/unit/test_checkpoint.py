@@ -10,7 +10,7 @@ from crds.refs import Subject
 from kube.watch import is_newer
 from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.queue import Lane, QueuedSignal, SignalQueue
-from watcher.resync import is_due
+from watcher.sweep import is_resync_due
 from workflows.signals import Cause
 
 UIDS = [str(uuid5(NAMESPACE_URL, str(number))) for number in range(1000)]
@@ -23,7 +23,7 @@ def signal(name):
 async def test_a_position_is_held_back_until_its_signals_have_arrived():
     sent, arrivals = asyncio.Queue(), {name: asyncio.Event() for name in ("a", "b", "c")}
 
-    async def deliver(queued, _):
+    async def deliver(queued):
         sent.put_nowait(queued.subject.name)
         await arrivals[queued.subject.name].wait()
 
@@ -34,7 +34,7 @@ async def test_a_position_is_held_back_until_its_signals_have_arrived():
     def reached(position):
         return Checkpoint.read(checkpoints.latest({"kind": position}, ()), "x").positions["kind"]
 
-    queue = SignalQueue(deliver, bulk_senders=1)
+    queue = SignalQueue(deliver, bulk_slots=1)
     checkpoints, running = Checkpoints(queue, "x"), asyncio.create_task(queue.run())
     assert reached("1") == "1"
     for position, name in enumerate(arrivals, start=2):
@@ -82,7 +82,7 @@ def test_the_resync_reaches_each_instance_once_and_evenly():
         (uid, sweep)
         for sweep in sweeps
         for uid in UIDS
-        if is_due(uid, start + 60 * sweep, start + 60 * (sweep + 1), 600)
+        if is_resync_due(uid, start + 60 * sweep, start + 60 * (sweep + 1), 600)
     ]
     assert sorted(uid for uid, _ in due) == sorted(UIDS)
     assert max(Counter(sweep for _, sweep in due).values()) < 140

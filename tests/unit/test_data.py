@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import activities
-from activities.sync.limits import PruneLimits
+from activities.plan.holds import PruneLimits
 from crds.keys import misspelt_key
 from crds.refs import ObjectRef
 from objects.data import why_may_hold_data, why_needs_consent
@@ -175,5 +175,5 @@ def test_only_the_gate_deletes_an_instances_objects():
     """The others delete our own records and admission policies."""
     steps = Path(activities.__file__).parent
     deleting = [path for path in steps.rglob("*.py") if "kube.delete(" in path.read_text()]
-    others = [path for path in deleting if path.parent.name not in ("status", "strict")]
-    assert others == [steps / "sync" / "consent.py"]
+    others = [path for path in deleting if path.parent.name not in ("store", "strict")]
+    assert others == [steps / "act" / "gate.py"]

@@ -17,30 +17,33 @@ from workflows.signals import Cause
 async def test_a_slow_signal_is_overtaken_only_by_those_for_other_workflows():
     async def deliver(signal, watches, *_, **__):
         if watches.sources == WatchState.PENDING:
+            sent.set()
             await answered.wait()
-        arrived.append((signal.subject.name, watches.sources))
+        arrived.put_nowait((signal.subject.name, watches.sources))
 
-    async def send(name):
+    def create(name):
         obj = instance(name, "team", "app", parameters=[key_ref("a", "ConfigMap", "source")])
         obj["metadata"] |= {"uid": name, "generation": 1, "creationTimestamp": "2026-01-01T00:00Z"}
         watcher.instances.changed(obj)
-        signal = QueuedSignal(INSTANCE_KIND, subject_of(obj), Cause.CHANGE, "", Lane.URGENT)
-        sending.append(asyncio.create_task(watcher._deliver(signal, False)))
-        await asyncio.sleep(0)
+        watcher.queue.post(
+            QueuedSignal(INSTANCE_KIND, subject_of(obj), Cause.CHANGE, "", Lane.URGENT)
+        )
 
-    answered, arrived, sending = asyncio.Event(), [], []
+    sent, answered, arrived = asyncio.Event(), asyncio.Event(), asyncio.Queue()
     temporal = SimpleNamespace(deliver=deliver)
-    watcher = Watcher(None, temporal, namespace="", sweep_seconds=60, bulk_senders=1)
-    await send("app")
+    watcher = Watcher(None, temporal, namespace="", sweep_seconds=60, bulk_slots=1)
+    running = asyncio.create_task(watcher.queue.run())
+    create("app")
+    await sent.wait()
     watcher._sources.coverage["/v1/ConfigMap"] = Coverage.WATCHED
-    await send("app")
-    await send("other")
+    create("app")
+    create("other")
+    assert await arrived.get() == ("other", WatchState.ACTIVE)
 
     answered.set()
-    await asyncio.gather(*sending)
 
-    assert arrived == [
-        ("other", WatchState.ACTIVE),
+    assert [await arrived.get(), await arrived.get()] == [
         ("app", WatchState.PENDING),
         ("app", WatchState.ACTIVE),
     ]
+    running.cancel()

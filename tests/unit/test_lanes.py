@@ -5,7 +5,6 @@ from unittest.mock import AsyncMock, MagicMock
 
 import pytest
 
-from crds.refs import Subject
 from tests.support.manifests import instance, template
 from watcher.catch_up import CatchUp
 from watcher.directory import Directory
@@ -15,6 +14,8 @@ from watcher.watcher import Watcher
 
 
 class Posted(list):
+    is_bulk_open = False
+
     def post(self, signal, paced=False):
         self.append(signal)
 
@@ -30,7 +31,7 @@ def live(obj):
 
 
 async def test_a_start_without_a_checkpoint_is_bulk_work_whatever_is_listed_first():
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_senders=1)
+    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
     posted = Posted()
     watcher.queue.post = posted.post
     for number in range(40):
@@ -46,19 +47,8 @@ async def test_a_start_without_a_checkpoint_is_bulk_work_whatever_is_listed_firs
     }
 
 
-def test_one_namespaces_flood_of_edits_is_bulk_and_anothers_edit_is_not():
-    posted = Posted()
-    directory = Directory({}, {}, posted)
-    for number in range(300):
-        directory.signal_change(Subject("busy", "app", str(number)), "created")
-    directory.signal_change(Subject("calm", "app", "uid"), "created")
-
-    assert 64 <= sum(signal.lane == Lane.URGENT for signal in posted) < 150
-    assert posted[-1].lane == Lane.URGENT
-
-
 def watcher_of(**spec):
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_senders=1)
+    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
     published = live(template("app", "platform", **spec))
     watcher.templates.changed(published)
     watcher.instances.listed(set())
@@ -67,35 +57,21 @@ def watcher_of(**spec):
     return watcher, published, posted
 
 
-def test_a_flood_of_chart_instances_is_paced_and_a_calm_namespace_gets_past_it():
-    watcher, chart, posted = watcher_of(helm={})
-    for number in range(40):
-        watcher.instances.changed(live(instance(f"i{number}", "busy", chart)))
-    watcher.instances.changed(live(instance("one", "calm", chart)))
-
-    assert 6 <= sum(signal.lane == Lane.URGENT for signal in posted) < 20
-    assert posted[-1].lane == Lane.URGENT
-
-
-@pytest.mark.parametrize(
-    ("spec", "least", "most"), [({"helm": {}}, 6, 40), ({"gotemplate": "# Nothing."}, 512, 750)]
-)
-def test_a_flood_over_many_namespaces_is_paced_too(spec, least, most):
+@pytest.mark.parametrize(("spec", "weight"), [({"helm": {}}, 2), ({"gotemplate": "# Nothing."}, 1)])
+def test_a_new_instance_is_urgent_and_one_of_a_chart_takes_more_slots(spec, weight):
     watcher, published, posted = watcher_of(**spec)
-    for number in range(1500):
-        watcher.instances.changed(live(instance(f"i{number}", f"team-{number}", published)))
+    watcher.instances.changed(live(instance("one", "team", published)))
 
-    assert least <= sum(signal.lane == Lane.URGENT for signal in posted) < most
-    assert all(signal.first for signal in posted if signal.lane == Lane.BULK)
+    assert [(signal.lane, signal.weight) for signal in posted] == [(Lane.URGENT, weight)]
 
 
 async def test_the_sweep_does_not_ask_temporal_about_each_instance_of_a_waiting_flood():
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_senders=1)
+    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
     watcher.instances.listed(set())
     for number in range(1000):
         watcher.instances.changed(live(instance(f"i{number}", "team", "app")))
     workflows = AsyncMock(**{"running.return_value": {}, "diagnose.return_value": None})
     directory = Directory(watcher.instances.known, {}, watcher.queue)
-    await Sweep(MagicMock(), workflows, directory, watcher.queue, "", 60).run()
+    await Sweep(MagicMock(), workflows, directory, "", 60, 0).run()
 
     assert workflows.diagnose.await_count == 50

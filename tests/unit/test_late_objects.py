@@ -34,7 +34,7 @@ def ours(name, applied, created):
 
 class Scene:
     def __init__(self, *listed):
-        watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_senders=1)
+        watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
         self.instances, self._signals = watcher.instances, []
         self.instances.changed(app(*listed))
         self.instances.listed({"app"})
@@ -43,7 +43,7 @@ class Scene:
         watcher.queue.post = lambda signal, paced=False: self._signals.append(signal)
 
     async def kinds_to_search(self):
-        for _ in range(5):  # The checks are due at once, and one may lead to another.
+        for _ in range(10):  # The checks are due at once, and one may lead to another.
             await asyncio.sleep(0)
         return [kind for s in self._signals for kind in (*s.late_kinds, *s.unfinalized_kinds)]
 

@@ -6,7 +6,7 @@ from activities.rollout.clock import Clock
 from activities.rollout.course import Course
 from activities.rollout.member import Member
 from activities.runtime.contracts import Task
-from activities.status.ledger import Ledger, Progress
+from activities.store.ledger import Ledger, Progress
 from crds.refs import Subject
 from crds.rollout import Phase, Rollout
 

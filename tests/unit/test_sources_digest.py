@@ -1,6 +1,6 @@
 """Whether a source has changed is told alike by every worker, and reveals no Secret's value."""
 
-from activities.inputs import sources
+from activities.read import sources
 from crds.instance import ResolvedParameter
 from rendering.parameters import Parameters
 

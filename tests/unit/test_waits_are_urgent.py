@@ -18,14 +18,14 @@ def known(name, status=None, **spec):
     return KnownInstance.of(raw)
 
 
-def lanes(changed, *others, changes=1):
+def signals(changed, *others):
     posted, instances = [], {each.subject.uid: each for each in (changed, *others)}
-    queue = SimpleNamespace(post=lambda signal, paced: posted.append(signal.lane))
+    queue = SimpleNamespace(post=lambda signal, paced: posted.append(signal))
     directory = Directory(instances, {}, queue)
     for each in instances.values():
         directory.reindex(None, each)
-    for _ in range(changes):
-        directory.signal_progress(changed, "a test")
+    directory.signal_progress(changed, "a test")
+    directory.signal_instance(changed.subject, "an edit")
     return posted
 
 
@@ -39,9 +39,9 @@ def lanes(changed, *others, changes=1):
     ],
 )
 def test_the_lane_follows_from_who_waits(instances, lane):
-    assert lanes(*instances) == [lane]
+    assert signals(*instances)[0].lane == lane
 
 
-def test_a_namespace_full_of_waits_gets_no_more_than_its_allowance():
-    posted = lanes(known("a", WAITING), changes=100)
-    assert (posted[0], posted[-1]) == (Lane.URGENT, Lane.BULK)
+def test_a_namespaces_waits_share_one_flow_apart_from_its_edits():
+    (first, edit), (second, _) = signals(known("a", WAITING)), signals(known("b", WAITING))
+    assert first.flow == second.flow != edit.flow

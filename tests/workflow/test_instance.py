@@ -11,8 +11,8 @@ from activities.runtime.contracts import (
     CleanupResult,
     Deleting,
     Failed,
+    FrozenOrSuspended,
     Gone,
-    Held,
     Observation,
     Obstacle,
     PendingDelete,
@@ -48,7 +48,7 @@ def test_a_settled_instance_does_nothing_until_a_signal():
 
 
 def test_a_held_instance_is_observed_and_never_applied():
-    run = VirtualRun(render=Held())
+    run = VirtualRun(render=FrozenOrSuspended())
     run.signal(Cause.DRIFT)
     assert run.steps == ["render", "observe"] * 2
 
@@ -92,7 +92,7 @@ def test_a_large_apply_is_a_regular_activity_and_a_signal_meanwhile_is_kept():
 def test_outputs_are_polled_until_they_appear(unwatched, longest):
     pending = Observation(outputs_pending=True)
     run = VirtualRun(
-        render=[RENDERED, Held()], apply=Applied(outputs_pending=True), observe=pending
+        render=[RENDERED, FrozenOrSuspended()], apply=Applied(outputs_pending=True), observe=pending
     )
     run.signal(Cause.STATUS, watches=Watches(unwatched))
     run.advance(3 * HOUR)

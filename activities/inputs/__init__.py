@@ -1,1 +1,0 @@
-"""What an instance should have: its Template, its sources and the render. Reads only."""

@@ -1,0 +1,1 @@
+"""Reads all that a pass rests on, and renders. Nothing here writes."""

@@ -1,0 +1,117 @@
+"""Judges live objects: their health, and the gate that waves and dependents wait for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from activities.runtime.toolbox import Toolbox
+from activities.store.instance import Instance
+from activities.target.target import Owned, Target
+from crds.base import Json
+from crds.conditions import Reason
+from crds.instance import Gate
+from crds.refs import CLAIM, ObjectRef
+from crds.template import Template
+from kube.client import Client
+from kube.errors import Forbidden, KindNotServed
+from objects.gate import class_of_unused, gate_trouble, has_stale_conditions, is_custom
+from objects.health import UNSEEN_CHANGE, Trouble, trouble_of, unsettled, worst_of
+from objects.jobs import trouble_after
+from rendering.errors import RenderError
+from rendering.masking import plain_text
+from rendering.object_rules import health_rule_for
+
+_MESSAGE_LIMIT = 600
+_VERDICTS: dict[str, Trouble] = {
+    "inProgress": (Reason.PROGRESSING, "is in progress, by its health rule"),
+    "failed": (Reason.DEGRADED, "has failed, by its health rule"),
+    "current": None,
+    "": (Reason.PROGRESSING, "is not current, by its health rule"),
+}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    unhealthy: Mapping[ObjectRef, Trouble]
+    unpassed: Mapping[ObjectRef, Trouble]
+
+    @property
+    def health(self) -> tuple[Reason, str]:
+        return worst_of(self.unhealthy)
+
+    def gate(self, only: Iterable[ObjectRef] | None = None) -> Gate:
+        found = self.unpassed if only is None else {ref: self.unpassed[ref] for ref in only}
+        reason, message = worst_of(found)
+        if reason == Reason.ALL_HEALTHY:
+            return Gate(state="Passed")
+        message = plain_text(message, _MESSAGE_LIMIT)
+        return Gate(state="Failed" if reason == Reason.DEGRADED else "Waiting", message=message)
+
+
+async def assess(
+    tools: Toolbox, template: Template | None, instance: Instance, objects: Sequence[Owned]
+) -> Assessment:
+    kube, namespace = Target.of(tools, instance).kube, instance.subject.namespace
+    ruled = await _by_rules(tools, template, namespace, objects) if template else {}
+    unhealthy: dict[ObjectRef, Trouble] = {}
+    unpassed: dict[ObjectRef, Trouble] = {}
+    for owned in objects:
+        ref, live = owned.entry.ref, owned.live
+        if owned.error:
+            unhealthy[ref] = unpassed[ref] = Reason.MISSING, f"can't be read: {owned.error}"
+        elif (outcome := owned.outcome) and unsettled(live):
+            unhealthy[ref] = unpassed[ref] = trouble_after(outcome)
+        elif live and ref in ruled:
+            unhealthy[ref] = ruled[ref]
+            unpassed[ref] = UNSEEN_CHANGE if has_stale_conditions(live) else ruled[ref]
+        else:
+            unhealthy[ref] = trouble_of(ref, live)
+            unpassed[ref] = await _gate_trouble(kube, ref, live, unhealthy[ref])
+    return Assessment(unhealthy, unpassed)
+
+
+async def _gate_trouble(kube: Client, ref: ObjectRef, obj: Json | None, health: Trouble) -> Trouble:
+    # Without the right to read a StorageClass, a claim has to be bound.
+    with suppress(Forbidden, KindNotServed):
+        if obj and ref.group_kind == CLAIM and (name := class_of_unused(obj)):
+            found = await kube.find(ObjectRef("storage.k8s.io/v1", "StorageClass", "", name))
+            if found and found.get("volumeBindingMode") == "WaitForFirstConsumer":
+                return None
+        if obj and not health and is_custom(ref.group_kind[0]) and not obj.get("status"):
+            resource = await kube.discovery.resource(obj["apiVersion"], ref.kind)
+            if resource.has_status:
+                return Reason.PROGRESSING, "has no status yet"
+    return gate_trouble(ref, obj, health)
+
+
+async def _by_rules(
+    tools: Toolbox, template: Template, namespace: str, objects: Sequence[Owned]
+) -> dict[ObjectRef, Trouble]:
+    """Judges those objects on which a health rule decides."""
+    rules = [rule for rule in template.spec.object_rules if rule.health]
+    cases = {
+        entry.ref: (expressions, _visible(live))
+        for entry, live, _ in (objects if rules else ())
+        if live and (expressions := health_rule_for(entry.ref, rules)) and not unsettled(live)
+    }
+    if not cases:
+        return {}
+    try:
+        answers = await tools.renderer.assess(template, namespace, list(cases.values()))
+    except RenderError as error:
+        return dict.fromkeys(
+            cases, (Reason.PROGRESSING, f"can't be judged by its health rule: {error.message}")
+        )
+    return {
+        ref: (Reason.PROGRESSING, f"can't be judged yet: health.{name} {problem}")
+        if problem
+        else _VERDICTS[name]
+        for (ref, (expressions, _)), (name, problem) in zip(cases.items(), answers, strict=True)
+        if name or "current" in expressions  # Without one, the built-in rules have the last word.
+    }
+
+
+def _visible(obj: Json) -> Json:
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+    shown = {key: obj[key] for key in ("apiVersion", "kind", "spec", "status") if key in obj}
+    return shown | {"metadata": metadata}

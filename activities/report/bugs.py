@@ -1,0 +1,45 @@
+"""Shows a bug of ours in the status, so that an old Ready does not outlive it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from activities.report.draft import Draft
+from activities.report.publish import publish
+from activities.report.template import Checks, TemplateRecord
+from activities.runtime.contracts import APPLY, CHECK_TEMPLATE, OBSERVE, RENDER, ROLLOUT_STEPS
+from activities.store.record import InstanceRecord
+from crds.conditions import ConditionType, Reason
+from crds.refs import Subject
+from kube.client import Client
+
+_FAILING = {RENDER.name: ConditionType.RENDERED, OBSERVE.name: ConditionType.HEALTHY}
+
+
+@dataclass(frozen=True)
+class Bug:
+    step: str
+    message: str
+
+    def tell(self, draft: Draft) -> None:
+        if self.step in (RENDER.name, APPLY.name):
+            draft.generation = draft.instance.generation
+        failing = _FAILING.get(self.step, ConditionType.APPLIED)
+        draft.conditions.set(failing, False, Reason.INTERNAL_ERROR, self.message)
+        draft.not_ready(Reason.INTERNAL_ERROR, self.message)
+
+
+async def report_bug(kube: Client, subject: Subject, step: str, error_type: str) -> None:
+    """This never raises, since the bug may be in the very code that writes a status."""
+    message = (
+        f"The {step} step hit an internal error ({error_type}), and is being retried. This is a"
+        ' bug in the operator: look for "internal error" in the worker\'s log.'
+    )
+    with suppress(Exception):
+        if step == CHECK_TEMPLATE.name:
+            checks = Checks("Error", {ConditionType.VALID: (False, Reason.INTERNAL_ERROR, message)})
+            await (await TemplateRecord.load(kube, subject)).write_checks(checks)
+        elif step in ROLLOUT_STEPS:
+            record = await TemplateRecord.load(kube, subject)
+            await record.report_on_rollout(message, is_stalled=True)
+        else:
+            await publish(await InstanceRecord.load(kube, subject), Bug(step, message))

@@ -1,1 +1,0 @@
-"""Writes what the steps found to the status of an instance or a Template."""

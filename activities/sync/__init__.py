@@ -1,1 +1,0 @@
-"""Brings live objects in line with a render: plans, writes and deletes."""
