@@ -20,7 +20,7 @@ dev: $(INSTALLED) ## Run a local cluster, Temporal and the operator
 	@$(BIN)/template-operator dev $(ARGS)
 
 test: $(INSTALLED) ## Run the tests, side by side
-	@echo "The upgrade tests and the fault campaign are left to: make release-check"
+	@echo "The upgrade tests, the fault campaigns and the largest cases are left to: make release-check"
 	$(BIN)/python -m pytest --numprocesses auto -m "not release_check" $(ARGS)
 
 quick: $(INSTALLED) ## Run the tests that need no cluster

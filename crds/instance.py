@@ -192,7 +192,7 @@ class HookRun(Model):
 
 
 class Release(Model):
-    """What Helm would keep in its record of a release."""
+    """What Helm would keep in its record of a Helm release."""
 
     number: int
     """1 for the install, and one more for each change of the chart or its values."""

@@ -83,7 +83,7 @@ class Rollout(SpecModel):
     progress_deadline: Duration = "10m"
     """How long one instance may take to pass its gate. Default: 10m."""
     on_failure: Literal["Rollback", "Halt"] = "Rollback"
-    """Halt releases no more instances. Rollback, the default, also returns the others."""
+    """Halt gives no more instances their turn. Rollback, the default, also returns the others."""
     preflight: bool = True
     """Dry-run the revision for every instance first. Default: true."""
     history_limit: int = Field(default=10, ge=0, le=100)
@@ -227,7 +227,7 @@ def needs_workflow(template: Json) -> bool:
     return (
         status.get("observedGeneration") != template["metadata"]["generation"]
         or status.get("phase") not in (*REFUSED, Phase.COMPLETE)
-        or not revision_key_of(template)  # An earlier release has left its copies unencrypted.
+        or not revision_key_of(template)  # An earlier version has left its copies unencrypted.
         or is_retry_asked(template, *state)
         or is_late_abort_asked(template, *state)
     )

@@ -181,7 +181,7 @@ class Helm(SpecModel):
     chart: Chart
     """The chart to render."""
     release_name: str | None = Field(default=None, max_length=53)
-    """The release's name. Defaults to the instance's."""
+    """The Helm release's name. Defaults to the instance's."""
     version: Literal["v3", "v4"] = "v3"
     """The major version of Helm that renders the chart."""
     values_template: str | None = None

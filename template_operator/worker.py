@@ -65,7 +65,7 @@ def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
         (ROLLOUT_STEPS[Task.PREFLIGHT], partial(preflight, tools)),
         *(
             (ROLLOUT_STEPS[task], partial(follow_rollout, tools, task))
-            for task in (Task.APPROVAL, Task.RELEASE, Task.SOAK, Task.SETTLE)
+            for task in (Task.APPROVAL, Task.TURNS, Task.SOAK, Task.SETTLE)
         ),
     ]
     shares = NamespaceShares(per_namespace=2 * concurrency, in_all=8 * concurrency)

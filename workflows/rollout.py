@@ -15,7 +15,7 @@ with workflow.unsafe.imports_passed_through():
 
 ROLLOUT_WORKFLOW = "Rollout"
 
-_IN_A_STAGE = (Task.APPROVAL, Task.RELEASE, Task.SOAK)
+_IN_A_STAGE = (Task.APPROVAL, Task.TURNS, Task.SOAK)
 _BAR = 20
 
 
@@ -36,7 +36,7 @@ class RolloutWorkflow:
         )
         while self._view.task in _IN_A_STAGE and not steps.history_is_long():
             await self._if_due(Task.APPROVAL, "Wait for approval at stage {stage}")
-            await self._if_due(Task.RELEASE, "Stage {stage}: release revision {revision}")
+            await self._if_due(Task.TURNS, "Stage {stage}: roll out revision {revision}")
             await self._if_due(Task.SOAK, "Soak stage {stage}")
         if self._view.revision == self._view.stable_revision:
             await self._if_due(Task.SETTLE, "Bring all that are left to revision {revision}")

@@ -75,7 +75,7 @@ class Course:
         name = self._status.stage = self._progress.stages[0][0]
         stage = self._rollout.stage(name) or _DEFAULT_STAGE
         needs_approval = stage.approval or self._progress.warnings
-        self._progress.task = Task.APPROVAL if needs_approval else Task.RELEASE
+        self._progress.task = Task.APPROVAL if needs_approval else Task.TURNS
 
     def is_asked(self, annotation: str) -> bool:
         return self._requests.get(annotation) == self._progress.id
@@ -130,7 +130,7 @@ class Course:
         if awaited := judged.those(Verdict.UNFINISHED) + judged.those(Verdict.UNRELEASED, keys):
             progress.soak_since = None
             self._clock.stop("soak")
-            self._say(Task.RELEASE, Phase.PROGRESSING, f"Stage {name}: {self._waits_for(awaited)}")
+            self._say(Task.TURNS, Phase.PROGRESSING, f"Stage {name}: {self._waits_for(awaited)}")
             return False
         is_skipped = len(judged.those(Verdict.SKIPPED, keys)) == len(keys)
         if not judged.those(Verdict.PASSED, keys):

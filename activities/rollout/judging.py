@@ -11,7 +11,7 @@ from crds.base import seconds_in
 from crds.conditions import Reason
 from crds.rollout import FAILURES_LISTED, Counts, InstanceFailure, Rollout, StageStatus
 
-# A released instance may have to queue for a worker, which uses up none of its own deadline.
+# An instance whose turn has come may queue for a worker, which uses up none of its own deadline.
 LONGEST_QUEUE = 600
 
 

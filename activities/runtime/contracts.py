@@ -270,7 +270,7 @@ class Task(StrEnum):
     BEGIN = "begin_rollout"
     PREFLIGHT = "preflight"
     APPROVAL = "await_approval"
-    RELEASE = "release_stage"
+    TURNS = "release_stage"
     SOAK = "soak_stage"
     SETTLE = "settle_on_stable"
     NONE = "none"

@@ -116,7 +116,7 @@ spec:
                   releaseName:
                     maxLength: 53
                     type: string
-                    description: The release's name. Defaults to the instance's.
+                    description: The Helm release's name. Defaults to the instance's.
                   version:
                     description: The major version of Helm that renders the chart.
                     enum:
@@ -603,8 +603,8 @@ spec:
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   onFailure:
-                    description: Halt releases no more instances. Rollback, the default, also returns
-                      the others.
+                    description: Halt gives no more instances their turn. Rollback, the default, also
+                      returns the others.
                     enum:
                     - Rollback
                     - Halt

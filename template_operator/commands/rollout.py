@@ -93,7 +93,7 @@ def _add_request(verb: str, text: str) -> None:
     app.command(verb, help=text)(command)
 
 
-_add_request("pause", "Release no more instances until resume.")
+_add_request("pause", "Give no more instances their turn until resume.")
 _add_request("resume", "Undo pause.")
 _add_request("abort", "Return every instance to the stable revision.")
 _add_request("retry", "Try a refused revision again, from its preflight.")

@@ -198,7 +198,7 @@ def test_delete_hooks_are_skipped_in_a_terminating_namespace(team, charts, clust
     cluster.wait_gone(app)
 
 
-@pytest.mark.early
+@pytest.mark.release_check
 def test_a_hook_runs_exactly_once_across_a_kill_at_each_write(
     cluster, proxy, new_operator, new_namespace, repository, tmp_path
 ):

@@ -50,7 +50,7 @@ def test_a_release_moves_over_without_a_loss_or_an_install_hook(
 
     steps = re.findall(
         r"```sh\n(.*?)```",
-        PAGE.read_text().partition("## Moving a release over")[2].partition("\n## ")[0],
+        PAGE.read_text().partition("## Moving a Helm release over")[2].partition("\n## ")[0],
         re.DOTALL,
     )
     preview, *rest = map(shell, map(textwrap.dedent, steps))

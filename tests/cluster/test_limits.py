@@ -1,5 +1,7 @@
 """Just under each limit works. Past it, that instance alone fails."""
 
+import pytest
+
 from tests.cluster.support import Tenant, output
 from tests.support.cluster import inventory
 from tests.support.manifests import config_map, stream
@@ -12,6 +14,7 @@ def many(count, name="c{{ $i }}", data="x"):
     return f"{{{{ range $i := until {count} }}}}\n---\n{one}{{{{ end }}}}"
 
 
+@pytest.mark.release_check
 def test_2000_objects_that_no_temporal_payload_could_hold(team, cluster, workflows):
     team.publish(many(2001))
     app = team.bind()

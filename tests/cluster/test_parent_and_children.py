@@ -78,6 +78,7 @@ def test_each_namespace_gets_changes_and_loses_just_its_child(team, cluster, new
     assert cluster.find("ConfigMap", "plan", steady) is None
 
 
+@pytest.mark.release_check
 def test_one_changed_item_of_300_writes_one_child(team, cluster):
     child = stream(
         instance("child-{{ $name }}", team.namespace, "any", {"a": "{{ $value }}"}, suspend=True)

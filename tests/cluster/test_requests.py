@@ -1,4 +1,7 @@
-"""How many requests each kind of pass sends to the API server."""
+"""How many writes and dry runs each kind of pass sends to the API server.
+
+Reads and Events are left out, as their number depends on when the watches report.
+"""
 
 from collections import Counter
 
@@ -7,14 +10,14 @@ from tests.support.manifests import annotated, config_map, deployment, secret
 
 WATCHED = {"objects /v1/ConfigMap", "objects /v1/Secret", "objects apps/v1/Deployment"}
 MOST = {
-    "create": 0,
-    "update": 0,
-    "check": 0,
-    "drift": 0,
-    "prune": 0,
-    "waves": 0,
-    "fail": 0,
-    "delete": 0,
+    "create": 9,
+    "update": 6,
+    "check": 3,
+    "drift": 4,
+    "prune": 5,
+    "waves": 10,
+    "fail": 5,
+    "delete": 5,
 }
 
 
@@ -35,7 +38,9 @@ def test_no_pass_sends_more_than_it_needs(cluster, proxy, new_operator, namespac
         about_it = (
             each for each in calls if f"/{namespace}/" in each.path or uid in str(each.request.url)
         )
-        counted[name] = len(list(about_it))
+        counted[name] = sum(
+            each.method != "GET" and "/events" not in each.path for each in about_it
+        )
         return app
 
     def publish(*documents):
@@ -67,4 +72,4 @@ def test_no_pass_sends_more_than_it_needs(cluster, proxy, new_operator, namespac
     )
     count("delete", lambda: team.remove(app) or app, lambda _: None)
 
-    assert counted == MOST
+    assert {name: sent for name, sent in counted.items() if not 0 < sent <= MOST[name]} == {}

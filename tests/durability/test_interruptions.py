@@ -64,6 +64,7 @@ def numbered(*choices):
     return {f"case{n}": each for n, each in enumerate(itertools.product(*choices), start=1)}
 
 
+@pytest.mark.release_check
 def test_any_write_may_fail_or_lose_its_reply(cluster, proxy, new_operator, namespace, writes):
     new_operator("run", kubeconfig=proxy.kubeconfig)
     reference, made = live_undisturbed(cluster, namespace, writes)
@@ -98,6 +99,7 @@ def test_any_write_may_fail_or_lose_its_reply(cluster, proxy, new_operator, name
         assert call.succeeded == (cases[case][1] == "lose_reply"), cases[case]
 
 
+@pytest.mark.release_check
 def test_the_worker_may_die_after_any_write(cluster, proxy, new_operator, namespace, writes):
     """While it is dead, the Template drops every object, or the instance is deleted."""
     new_operator("watcher")

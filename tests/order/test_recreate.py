@@ -120,6 +120,7 @@ def test_a_recreation_waits_for_anothers_finalizer(team, cluster):
 
 
 @pytest.mark.parametrize("fault", ["worker", "database"])
+@pytest.mark.release_check
 def test_a_crash_between_waves_or_in_a_recreation_changes_no_outcome(
     stack, cluster, proxy, new_operator, new_namespace, fault
 ):

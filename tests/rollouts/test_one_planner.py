@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from tests.cluster.support import UID_LABEL
@@ -20,6 +20,7 @@ MARKS = [
     {"deletion_policy": "Orphan"},
     {"apply_policy": "CreateOnly", "deletion_policy": "Delete"},
 ]
+FORWARD = [Phase.explicit, Phase.generate]
 objects = st.none() | st.tuples(st.sampled_from(MARKS), st.sampled_from(["one", "two"]))
 renders = st.lists(objects, min_size=len(PLACES), max_size=len(PLACES))
 
@@ -67,8 +68,9 @@ def test_diff_and_preflight_foretell_what_the_apply_does(fleet, diff):
     seen, versions = Counter(), iter(range(2, 10_000))
 
     # Each example starts from what the last has left, so none can be replayed or shrunk.
-    @settings(max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @settings(max_examples=10, phases=FORWARD, suppress_health_check=list(HealthCheck))
     @given(renders)
+    @example([({}, "one"), None, None, ({}, True), *[None] * 5])  # The API server refuses `True`.
     def agree(render):
         before, texts = live_objects(fleet), [main(f"v{next(versions)}"), *documents(render)]
         spec = {"rollout": fleet.rollout, "targetNamespaces": EVERYWHERE}
