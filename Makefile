@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 # Without bytecode, each of the many processes that we start compiles all of its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo dev test quick release-check lint format crds chaos bench histories lock
+.PHONY: help demo dev test quick e2e release-check lint format crds chaos bench histories lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -26,7 +26,11 @@ test: $(INSTALLED) ## Run the tests, side by side
 quick: $(INSTALLED) ## Run the tests that need no cluster
 	$(BIN)/python -m pytest --numprocesses auto -m "not cluster" $(ARGS)
 
-release-check: $(INSTALLED) ## Upgrade from each release, and run a long campaign of faults
+e2e: $(INSTALLED) ## Run the tests with real containers, as root or with ARGS="--context NAME"
+	$(BIN)/python -m tests.e2e $(ARGS)
+
+release-check: $(INSTALLED) ## Run the image, the upgrades and a long campaign of faults
+	$(BIN)/python -m tests.e2e --image
 	$(BIN)/python -m pytest --numprocesses 2 -m release_check
 	$(BIN)/python -m tests.chaos --faults 400 $(ARGS)
 

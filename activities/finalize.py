@@ -25,7 +25,7 @@ from activities.target.target import Target
 from crds.conditions import Reason
 from crds.instance import RenderedResource
 from crds.names import split_tracked_gvk
-from crds.refs import SECRET, ObjectRef
+from crds.refs import JOB, POD, SECRET, ObjectRef
 from kube.errors import KubeError
 from objects.ownership import finalizers_of, is_terminating
 
@@ -93,7 +93,10 @@ async def _run_hooks(attempt: Attempt, phase: str) -> _Waits | None:
 
 async def _dispose(attempt: Attempt, *, with_hooks: bool) -> _Waits | None:
     entries, unsearched = await _everything_owned(attempt.target)
-    doomed = [entry for entry in entries if with_hooks or not entry.hook]
+    # An earlier hook's Pod may mount a claim, which can't go before it. No later hook needs it.
+    release = attempt.instance.status.release
+    spent = () if release and release.run else (JOB, POD)
+    doomed = [e for e in entries if with_hooks or not e.hook or e.ref.group_kind in spent]
     disposal = Disposal(attempt, doomed)
     if pending := await _release_leftovers(attempt, entries, disposal):
         doomed = []

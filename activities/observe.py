@@ -5,6 +5,7 @@ from functools import partial
 
 from activities.act.attempt import Attempt
 from activities.act.marks import drop_finalizers, let_jobs_go, take_back
+from activities.act.stuck_pods import unblock_updates
 from activities.read.dependencies import unmet_dependency
 from activities.read.findings import examine, output_sources
 from activities.read.health import Assessment
@@ -64,6 +65,8 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
     unrecorded |= set() if is_synced else gone & {owned.entry.ref.identity for owned in held}
     await attempt.publish(Observed(request, others, findings, obstacle, unrecorded))
     await let_jobs_go(target, (owned.live for owned in found))
+    if is_synced:
+        await unblock_updates(attempt, wanted, findings.assessment)
 
     is_lost = any(_is_lost(instance, owned) for owned in wanted if not owned.error)
     return Observation(
@@ -73,6 +76,7 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
         obstacle=obstacle,
         wait_is_over=bool(wait) and obstacle is None,
         is_unfinished=is_synced and _is_unfinished(attempt.instance, request),
+        next_look_in=findings.assessment.next_look_in,
     )
 
 

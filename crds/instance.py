@@ -215,6 +215,8 @@ class Gate(Model):
     """Whether the objects are healthy and done with the last apply."""
     message: str | None = None
     """The object that is not, and what it lacks."""
+    soaks_until: Timestamp | None = None
+    """In a rollout, when its new Pods will have run for rollout.minSoak."""
 
 
 class Wait(Model):

@@ -82,6 +82,8 @@ class Rollout(SpecModel):
     """How many instances may fail. Default: 0."""
     progress_deadline: Duration = "10m"
     """How long one instance may take to pass its gate. Default: 10m."""
+    min_soak: Duration = "30s"
+    """How long the new Pods of the first and last instances must stay Ready. Default: 30s."""
     on_failure: Literal["Rollback", "Halt"] = "Rollback"
     """Halt gives no more instances their turn. Rollback, the default, also returns the others."""
     preflight: bool = True

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from crds.base import Json
 from crds.names import FIELD_MANAGER, group_of
@@ -19,6 +19,9 @@ T = TypeVar("T")
 BOOKKEEPER = f"{FIELD_MANAGER}-bookkeeping"
 
 _PAGE_SIZE = 250
+
+
+Propagation = Literal["Background", "Foreground", "Orphan"]
 
 
 def metadata_only(as_kind: str) -> str:
@@ -151,12 +154,12 @@ class Client:
             "POST", path, _write_options(BOOKKEEPER, dry_run) | strict, headers, obj
         )
 
-    async def delete(self, live: Json, *, keep_children: bool = False) -> Json:
+    async def delete(self, live: Json, *, propagation: Propagation = "Background") -> Json:
         """Conflict if the object has changed since `live` was read. Returns it, or a Status."""
         options = {
             "preconditions": {key: live["metadata"][key] for key in ("uid", "resourceVersion")},
             # Some kinds, Jobs for one, would leave their children behind by default.
-            "propagationPolicy": "Orphan" if keep_children else "Background",
+            "propagationPolicy": propagation,
         }
         async with hiding_values_of(live):
             return await self._request(

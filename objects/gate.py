@@ -54,7 +54,9 @@ def instance_trouble(instance: Json) -> Trouble:
 
 
 def has_stale_conditions(obj: Json) -> bool:
-    """Goes by Ready or, without it, by the newest: controllers leave others as they were."""
+    """Goes by Synced, and by Ready or else the newest: controllers leave others as they were."""
+    if is_stale(condition_of(obj, "Synced", "observedGeneration"), obj):
+        return True
     conditions = at(obj, "status", "conditions")
     listed = conditions if isinstance(conditions, list) else []
     deciding = [each for each in listed if at(each, "type") == "Ready"] or listed

@@ -8,7 +8,7 @@ from typing import Any
 
 from crds.base import Json
 from crds.conditions import Reason
-from crds.refs import CRD, INSTANCE, ObjectRef
+from crds.refs import CRD, DAEMON_SET, DEPLOYMENT, INSTANCE, REPLICA_SET, STATEFUL_SET, ObjectRef
 from objects.fields import at
 
 Trouble = tuple[Reason, str] | None
@@ -60,6 +60,9 @@ def is_stale(observed_generation: object, obj: Json) -> bool:
 def _by_ready_condition(obj: Json) -> Trouble:
     if condition_of(obj, "Ready") in ("False", "Unknown"):
         return Reason.PROGRESSING, "is not Ready"
+    # A cloud resource stays Ready while its provider refuses the new spec.
+    if condition_of(obj, "Synced") == "False":
+        return Reason.PROGRESSING, "is not Synced"
     return None
 
 
@@ -75,9 +78,8 @@ def _deployment(obj: Json) -> Trouble:
 
 
 def _stateful_set(obj: Json) -> Trouble:
-    if at(obj, "spec", "updateStrategy", "type") == "OnDelete":
-        return None
-    if trouble := _short_of(obj, _replicas(obj), "replicas", "readyReplicas"):
+    trouble = _short_of(obj, _replicas(obj), "replicas", "readyReplicas")
+    if trouble or updates_on_delete(obj):
         return trouble
     partition = at(obj, "spec", "updateStrategy", "rollingUpdate", "partition") or 0
     if (at(obj, "status", "updatedReplicas") or 0) < _replicas(obj) - partition:
@@ -88,8 +90,13 @@ def _stateful_set(obj: Json) -> Trouble:
 def _daemon_set(obj: Json) -> Trouble:
     if at(obj, "status", "observedGeneration") is None:
         return Reason.PROGRESSING, "has not been seen by its controller yet"
-    counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady")
+    updated = () if updates_on_delete(obj) else ("updatedNumberScheduled",)
+    counts = ("currentNumberScheduled", *updated, "numberAvailable", "numberReady")
     return _short_of(obj, at(obj, "status", "desiredNumberScheduled") or 0, *counts)
+
+
+def updates_on_delete(workload: Json) -> bool:
+    return bool(at(workload, "spec", "updateStrategy", "type") == "OnDelete")
 
 
 def _replica_set(obj: Json) -> Trouble:
@@ -104,11 +111,6 @@ def _pod(obj: Json) -> Trouble:
         return None
     if phase == "Failed":
         return Reason.DEGRADED, "has failed"
-    for container in at(obj, "status", "containerStatuses") or []:
-        if at(container, "state", "waiting", "reason") == "CrashLoopBackOff":
-            return Reason.DEGRADED, "has a container in CrashLoopBackOff"
-    if condition_of(obj, "PodScheduled", "reason") == "Unschedulable":
-        return Reason.DEGRADED, "can't be scheduled"
     return Reason.PROGRESSING, "is not Ready"
 
 
@@ -141,10 +143,10 @@ def instance_health(obj: Json) -> Trouble:
 
 
 _BY_KIND: dict[tuple[str, str], Callable[[Json], Trouble]] = {
-    ("apps", "Deployment"): _deployment,
-    ("apps", "StatefulSet"): _stateful_set,
-    ("apps", "DaemonSet"): _daemon_set,
-    ("apps", "ReplicaSet"): _replica_set,
+    DEPLOYMENT: _deployment,
+    STATEFUL_SET: _stateful_set,
+    DAEMON_SET: _daemon_set,
+    REPLICA_SET: _replica_set,
     ("batch", "Job"): _job,
     ("", "Pod"): _pod,
     ("", "PersistentVolumeClaim"): _volume_claim,

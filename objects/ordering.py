@@ -8,6 +8,7 @@ from typing import TypeVar
 from crds.base import Json
 from crds.refs import CLAIM, CRD, NAMESPACE, VOLUME, Identity, ObjectRef
 from objects.fields import at
+from objects.gate import is_custom
 from rendering.objects import declared_wave
 
 Item = TypeVar("Item")
@@ -56,15 +57,27 @@ def in_cleanup_order(
 ) -> list[list[ObjectRef]]:
     """Groups, of which each must be gone before the next is deleted.
 
-    Claims go last, since a Pod of any wave may hold one, and volumes with them.
+    Claims go last, since a Pod of any wave may hold one, and volumes with them. Within a wave,
+    custom resources go before workloads, one of which may have to remove their finalizers.
     """
-    if len({waves.get(ref.identity, 0) for ref in refs}) <= 1:
-        return [list(refs)]
+    has_waves = len({waves.get(ref.identity, 0) for ref in refs}) > 1
 
     def rank(ref: ObjectRef) -> float:
-        return math.inf if ref.group_kind in (CLAIM, VOLUME) else -waves.get(ref.identity, 0)
+        is_last = has_waves and ref.group_kind in (CLAIM, VOLUME)
+        return math.inf if is_last else -waves.get(ref.identity, 0)
 
-    return [list(group) for _, group in groupby(sorted(refs, key=rank), rank)]
+    by_wave = (list(group) for _, group in groupby(sorted(refs, key=rank), rank))
+    return [group for wave in by_wave for group in _custom_first(wave)]
+
+
+def _custom_first(refs: list[ObjectRef]) -> list[list[ObjectRef]]:
+    """Webhooks go with the first group, or one whose backend is broken could block it for ever."""
+    workloads, others = _TIER_OF["Deployment"], _TIER_OF["*"]
+    first = {ref for ref in refs if tier(ref) == others and is_custom(ref.group_kind[0])}
+    if not (first and any(tier(ref) == workloads for ref in refs)):
+        return [refs]
+    first |= {ref for ref in refs if tier(ref) > others}
+    return [[ref for ref in refs if (ref in first) == is_first] for is_first in (True, False)]
 
 
 def needs_among(objects: Sequence[Json]) -> dict[Identity, list[Identity]]:

@@ -147,7 +147,9 @@ class Service:
         if config := temporal_config():
             return config
         state_dir = state_dir_of(self._settings)
-        server = self._embedded = TemporalServer(state_dir, ui_port=self._settings.temporal_ui_port)
+        server = self._embedded = TemporalServer(
+            state_dir, self._settings.temporal_port, self._settings.temporal_ui_port
+        )
         stack.callback(server.stop)
         await asyncio.to_thread(server.start)
         log.warning(

@@ -125,6 +125,10 @@ class Settings:
         flag("sdk-metrics-address", "Serve the Temporal SDK's metrics here.", metavar="IP:PORT"),
     ] = None
     temporal_ui_url: TemporalUiUrl = None
+    temporal_port: Annotated[
+        int | None,
+        flag("temporal-port", "Embedded Temporal's API, on loopback.", min=1, max=65535),
+    ] = None
     temporal_ui_port: Annotated[
         int | None,
         flag("temporal-ui-port", "Embedded Temporal's UI, on loopback.", min=1, max=65535),

@@ -14,21 +14,22 @@ import structlog
 from template_operator.errors import CommandError
 
 
-class _Build(NamedTuple):
+class Build(NamedTuple):
     package: str
     version: str
     executable: str
+    folder: str = "bin"
 
 
-_KUBERNETES = "1.34.3"
+KUBERNETES = "1.34.3"
 _BUILDS = {
-    "etcd": _Build("etcd", "3.4.16", "etcd"),
-    "kube-apiserver": _Build("kubernetes-server", _KUBERNETES, "kube-apiserver"),
-    "kube-controller-manager": _Build("kubernetes-server", _KUBERNETES, "kube-controller-manager"),
-    "kubectl": _Build("kubernetes-client", _KUBERNETES, "kubectl"),
-    "temporal": _Build("temporalio-cli", "1.7.0", "temporal"),
-    "helm3": _Build("kubernetes-helm", "3.19.0", "helm"),
-    "helm4": _Build("kubernetes-helm", "4.2.0", "helm"),
+    "etcd": Build("etcd", "3.4.16", "etcd"),
+    "kube-apiserver": Build("kubernetes-server", KUBERNETES, "kube-apiserver"),
+    "kube-controller-manager": Build("kubernetes-server", KUBERNETES, "kube-controller-manager"),
+    "kubectl": Build("kubernetes-client", KUBERNETES, "kubectl"),
+    "temporal": Build("temporalio-cli", "1.7.0", "temporal"),
+    "helm3": Build("kubernetes-helm", "3.19.0", "helm"),
+    "helm4": Build("kubernetes-helm", "4.2.0", "helm"),
 }
 PROGRAMS = tuple(_BUILDS)
 
@@ -44,18 +45,27 @@ def program(name: str) -> Path:
     if chosen := os.environ.get(path_variable(name)):
         return _chosen_program(name, chosen)
     build = _BUILDS[name]
-    prefix = cache_dir() / "tools" / f"{build.package}-{build.version}"
-    path = prefix / "bin" / build.executable
+    try:
+        return install(build)
+    except OSError as error:
+        raise CommandError(
+            f"could not install {name} ({build.package} {build.version} from conda-forge) "
+            f"into {_prefix_of(build)}: {error}. Check the network and XDG_CACHE_HOME, "
+            f"or set {path_variable(name)} to your own copy."
+        ) from error
+
+
+def install(build: Build) -> Path:
+    """Returns the path of the build's executable. Raises OSError."""
+    prefix = _prefix_of(build)
+    path = prefix / build.folder / build.executable
     if not _is_installed(prefix, path):
-        try:
-            _install_once(build, prefix, path)
-        except OSError as error:
-            raise CommandError(
-                f"could not install {name} ({build.package} {build.version} from conda-forge) "
-                f"into {prefix}: {error}. Check the network and XDG_CACHE_HOME, "
-                f"or set {path_variable(name)} to your own copy."
-            ) from error
+        _install_once(build, prefix, path)
     return path
+
+
+def _prefix_of(build: Build) -> Path:
+    return cache_dir() / "tools" / f"{build.package}-{build.version}"
 
 
 def path_variable(name: str) -> str:
@@ -78,7 +88,7 @@ def _is_installed(prefix: Path, path: Path) -> bool:
     return os.access(prefix / _COMPLETE, os.F_OK) and os.access(path, os.X_OK)
 
 
-def _install_once(build: _Build, prefix: Path, path: Path) -> None:
+def _install_once(build: Build, prefix: Path, path: Path) -> None:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -87,11 +97,11 @@ def _install_once(build: _Build, prefix: Path, path: Path) -> None:
         shutil.rmtree(prefix, ignore_errors=True)
         _run_installer(build, prefix, lock.fileno())
         if not path.exists():
-            raise OSError(f"the package has no bin/{build.executable}")
+            raise OSError(f"the package has no {build.folder}/{build.executable}")
         (prefix / _COMPLETE).touch()
 
 
-def _run_installer(build: _Build, prefix: Path, lock: int) -> None:
+def _run_installer(build: Build, prefix: Path, lock: int) -> None:
     _say(f"Installing {build.package} {build.version} from conda-forge (first use only) ...")
     started = time.monotonic()
     spec = f"{build.package} =={build.version}"

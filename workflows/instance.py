@@ -126,6 +126,7 @@ class InstanceWorkflow:
             seen = Observation(sources_changed=bool(request.sources_digest), outputs_pending=True)
             self._state.observation_failed(workflow.time())
         self._state.plan_polling(seen.outputs_pending, workflow.time())
+        self._schedule.read_pods_in(seen.next_look_in, workflow.time())
         self._state.follow_wait(seen, workflow.time())
         if seen.sources_changed:
             self._state.sources_changed(now, by_feedback=by_feedback)

@@ -55,6 +55,8 @@ class Schedule:
     failed_observations: int = 0
     timeout_at: float | None = None
     """When the wait that is under way counts as failed."""
+    pods_at: float | None = None
+    """When Pods are read again, since no watch reports on them."""
     false_starts: int = 0
     """Passes in a row that began since a wait seemed over, and came to the same wait."""
 
@@ -75,6 +77,7 @@ class Schedule:
             self.observe_at,
             self.poll_at,
             self.timeout_at,
+            self.pods_at,
             fight_ends_at,
         )
 
@@ -105,7 +108,7 @@ class Schedule:
         for_drift = not _is_due(self.pass_at, now)
         self._end_quiet_fight(now)
         self.pass_at = self.repair_at = self.observe_at = self.poll_at = self.timeout_at = None
-        self.polls, self.check_sources = 0, False
+        self.polls, self.check_sources, self.pods_at = 0, False, None
         return for_drift
 
     def only_repair_is_due(self, now: float) -> bool:
@@ -124,7 +127,12 @@ class Schedule:
             self.poll_at = None
         if _is_due(self.timeout_at, now):
             self.timeout_at = None
+        if _is_due(self.pods_at, now):
+            self.pods_at = None
         return check
+
+    def read_pods_in(self, seconds: float | None, now: float) -> None:
+        self.pods_at = None if seconds is None else _earliest(self.pods_at, now + seconds)
 
     def wait_ended(self, now: float) -> None:
         free = self.false_starts < FREE_FUTILE_REPAIRS

@@ -146,6 +146,7 @@ class InstanceState:
                 if self.version >= 2 and (request.for_drift or result.written):
                     schedule.count_futile(now, wrote=bool(result.written))
                 self.plan_polling(result.outputs_pending, now)
+                schedule.read_pods_in(result.next_look_in, now)
                 if result.recheck or self._misses_events:
                     schedule.pass_due_by(now + RECHECK_SECONDS)
                 if now < self.predecessor_ends_at:  # To mend whatever that one still writes.

@@ -51,8 +51,8 @@ class Attempt:
         written = self._written.items()
         return "; ".join(f"{verb} {some_of(sorted(refs), _NAMED)}" for verb, refs in written)
 
-    def note(self, verb: str, ref: ObjectRef) -> None:
-        log.info("object written", verb=verb, object=str(ref), cause=self._cause)
+    def note(self, verb: str, ref: ObjectRef, cause: str = "") -> None:
+        log.info("object written", verb=verb, object=str(ref), cause=cause or self._cause)
         self._written[verb].append(str(ref))
 
     async def publish(self, *news: News) -> None:

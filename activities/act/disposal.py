@@ -31,8 +31,10 @@ from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.errors import Conflict, KindNotServed, KubeError, NotFound
 from objects.ordering import in_cleanup_order, in_tiers
 from objects.ownership import finalizers_of, is_restored, labels_of, owner_uid, unreadable_policy
+from objects.workloads import grace_period_of, may_run_pods
 
 _FINALIZER_PATIENCE = 10.0
+_POD_PATIENCE = 20.0  # The garbage collector and the kubelet need time besides the grace period.
 _UNSEEN = (
     "{ref} was released instead of deleted: the operator may not list every kind in it, so it may"
     " hold something that must stay. Delete it yourself. To let the operator look, give it the"
@@ -169,7 +171,8 @@ class Disposal:
             return instance_at_work(ref, live)
         # The deletionTimestamp already includes the object's own grace period.
         due = datetime.fromisoformat(live["metadata"]["deletionTimestamp"])
-        patience = _FINALIZER_PATIENCE - (datetime.now(UTC) - due).total_seconds()
+        grace = grace_period_of(live) + _POD_PATIENCE if _waits_for_pods(live) else 0
+        patience = _FINALIZER_PATIENCE + grace - (datetime.now(UTC) - due).total_seconds()
         if patience > 0:
             self.patience_ends_in = min(patience, self.patience_ends_in or patience)
         return PendingDelete(ref, _what_keeps(ref, live), blocked=patience <= 0)
@@ -188,7 +191,13 @@ def instance_at_work(ref: ObjectRef, child: Json) -> PendingDelete:
     return PendingDelete(ref, "it is deleting its own objects")
 
 
+def _waits_for_pods(live: Json) -> bool:
+    return may_run_pods(live) and finalizers_of(live) == ["foregroundDeletion"]
+
+
 def _what_keeps(ref: ObjectRef, live: Json) -> str:
+    if _waits_for_pods(live):
+        return "its Pods have yet to end"
     if finalizers := finalizers_of(live):
         return f"it is held by the finalizer {', '.join(finalizers)}"
     if ref.group_kind != NAMESPACE:

@@ -12,7 +12,9 @@ from activities.plan.consent import Consent, objection_to_deleting
 from activities.plan.recreate import keeps_children
 from crds.base import Json
 from crds.refs import ObjectRef
+from kube.client import Propagation
 from kube.errors import Rejected
+from objects.workloads import may_run_pods
 
 _AWAITED_SECONDS = 1.5
 
@@ -32,7 +34,19 @@ async def delete(
         raise DeleteRefused(objection)
     if consent != Consent.INSTANCE_DELETED:  # Nothing of a deleted instance is wanted again.
         await attempt.fence.check_since(read_at)
-    return await target.kube.delete(live, keep_children=keep_children)
+    if keep_children:
+        return await target.kube.delete(live, propagation="Orphan")
+    # A workload counts as gone only with its Pods, so it has to stay until they have ended.
+    propagation: Propagation = "Foreground" if may_run_pods(live) else "Background"
+    return await target.kube.delete(live, propagation=propagation)
+
+
+async def delete_pod(attempt: Attempt, workload: Json, pod: Json) -> None:
+    """Deletes a Pod of one of the instance's workloads, unless it has changed since it was read."""
+    if objection := await attempt.target.objection_to_taking(workload):
+        raise DeleteRefused(objection)
+    await attempt.fence.check_since(recently())
+    await attempt.target.kube.delete(pod)
 
 
 async def make_way(attempt: Attempt, live: Json, consent: Consent) -> Json | None:

@@ -1,13 +1,17 @@
 """Judges live objects: their health, and the gate that waves and dependents wait for."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from activities.read.pods import PodFindings, examine_pods, has_pods_to_read
+from activities.read.revision import staging_of
+from activities.runtime.concurrency import each
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.target.target import Owned, Target
-from crds.base import Json
+from crds.base import Json, seconds_in
 from crds.conditions import Reason
 from crds.instance import Gate
 from crds.refs import CLAIM, ObjectRef
@@ -34,6 +38,11 @@ _VERDICTS: dict[str, Trouble] = {
 class Assessment:
     unhealthy: Mapping[ObjectRef, Trouble]
     unpassed: Mapping[ObjectRef, Trouble]
+    pods: Mapping[ObjectRef, PodFindings] = field(default_factory=dict)
+
+    @property
+    def next_look_in(self) -> float | None:
+        return min(filter(None, (one.next_look_in for one in self.pods.values())), default=None)
 
     @property
     def health(self) -> tuple[Reason, str]:
@@ -43,7 +52,9 @@ class Assessment:
         found = self.unpassed if only is None else {ref: self.unpassed[ref] for ref in only}
         reason, message = worst_of(found)
         if reason == Reason.ALL_HEALTHY:
-            return Gate(state="Passed")
+            end = max(filter(None, (one.soaks_until for one in self.pods.values())), default=None)
+            until = end and time.strftime("%FT%TZ", time.gmtime(end))
+            return Gate(state="Passed", soaks_until=until or None)
         message = plain_text(message, _MESSAGE_LIMIT)
         return Gate(state="Failed" if reason == Reason.DEGRADED else "Waiting", message=message)
 
@@ -67,7 +78,28 @@ async def assess(
         else:
             unhealthy[ref] = trouble_of(ref, live)
             unpassed[ref] = await _gate_trouble(kube, ref, live, unhealthy[ref])
-    return Assessment(unhealthy, unpassed)
+
+    # Where a health rule finds fault, it has the last word.
+    workloads = {
+        ref: owned.live
+        for owned in objects
+        if owned.live and not ruled.get(ref := owned.entry.ref) and has_pods_to_read(owned.live)
+    }
+    soak = _min_soak(template)
+    found = await each(
+        list(workloads), lambda ref: examine_pods(kube, workloads[ref], unpassed[ref], soak)
+    )
+    pods = dict(zip(workloads, found, strict=True))
+    for ref, trouble in ((ref, one.trouble) for ref, one in pods.items() if one.trouble):
+        unpassed[ref] = trouble
+        if unhealthy[ref] or trouble[0] == Reason.DEGRADED:
+            unhealthy[ref] = trouble
+    return Assessment(unhealthy, unpassed, pods)
+
+
+def _min_soak(template: Template | None) -> float:
+    staging, rollout = staging_of(template), template.spec.rollout if template else None
+    return seconds_in(rollout.min_soak) if rollout and staging and staging.on_trial else 0
 
 
 async def _gate_trouble(kube: Client, ref: ObjectRef, obj: Json | None, health: Trouble) -> Trouble:

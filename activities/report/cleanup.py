@@ -59,13 +59,12 @@ class Disposed:
         # If the kinds were lost they must stay so, or the next attempt would not search them all.
         status.tracked_gvks = tracked
         status.observed_generation = draft.generation = draft.instance.generation
-        is_ordered = status.wait or any(entry.wave for entry in inventory.entries)
         if inventory.failed():
             draft.not_ready(Reason.DELETION_BLOCKED, inventory.obstacles())
         elif kind := next((each for each in self.unsearched if each.blocked), None):
             message = f"can't search for {kind.ref.kind} objects to delete: {kind.obstacle}"
             draft.not_ready(Reason.DELETION_BLOCKED, message)
-        elif self.pending and (is_ordered or status.phase == "Progressing"):
+        elif self.pending:
             message = f"Waiting for {self.pending[0].ref} to go: {self.pending[0].obstacle}."
             draft.progressing(Reason.WAITING_FOR_DELETION, message)
 

@@ -82,4 +82,5 @@ def _result_of(ending: Ending, latest: Instance) -> PassResult:
                 outputs_pending=ending.findings.outputs_pending,
                 freezes=freezes(snapshot.template) and not prune.awaits_consent,
                 inputs_digest=snapshot.basis.digest,
+                next_look_in=ending.findings.assessment.next_look_in,
             )

@@ -24,14 +24,21 @@ class Clock:
         """Some timer has been read since the last look."""
         self._alive_at = self._looked_at = time.monotonic()
         self._started: dict[str, float] = {}
+        self._paused: dict[str, float] = {}
         self._renewal: object = None
 
     def seconds_of(self, timer: str) -> float:
         """Starts the timer, unless it runs."""
         self.is_needed = True
-        return self._alive_at - self._started.setdefault(timer, time.monotonic())
+        began_at = time.monotonic() - self._paused.pop(timer, 0)
+        return self._alive_at - self._started.setdefault(timer, began_at)
+
+    def pause(self, timer: str) -> None:
+        if timer in self._started:
+            self._paused[timer] = max(self._alive_at - self._started.pop(timer), 0)
 
     def stop(self, timer: str) -> None:
+        self._paused.pop(timer, None)
         self._started.pop(timer, None)
 
     def sign_of_life(self, now: float) -> None:

@@ -65,7 +65,8 @@ class Course:
             )
         while self._pass_stage(*progress.stages[progress.stage]):
             if progress.stage == len(progress.stages) - 1:
-                return self.make_stable() if self._deletions_are_approved() else None
+                is_proven = self._pods_have_soaked(progress.released)
+                return self.make_stable() if is_proven and self._deletions_are_approved() else None
             progress.stage, progress.soak_since = progress.stage + 1, None
             self._clock.stop("soak")
         return None
@@ -127,9 +128,12 @@ class Course:
         if name == LAST_STAGE:
             keys += sorted(self._fleet.keys() - {k for _, dealt in progress.stages for k in dealt})
         judged = self._release(keys)
-        if awaited := judged.those(Verdict.UNFINISHED) + judged.those(Verdict.UNRELEASED, keys):
+        unfinished = judged.those(Verdict.UNFINISHED)
+        if awaited := unfinished + judged.those(Verdict.UNRELEASED, keys):
             progress.soak_since = None
             self._clock.stop("soak")
+            if not (unfinished or self._pods_have_soaked(progress.first_to_soak)):
+                return False
             self._say(Task.TURNS, Phase.PROGRESSING, f"Stage {name}: {self._waits_for(awaited)}")
             return False
         is_skipped = len(judged.those(Verdict.SKIPPED, keys)) == len(keys)
@@ -140,7 +144,9 @@ class Course:
             why = "no instance of it has passed its gate" if keys else "it takes no instance"
             if not self._is_approved(f"unproven/{name}", f"Stage {name} proves nothing: {why}."):
                 return False
-        return self._has_soaked(name, stage.soak)
+        if seconds_in(stage.soak):  # The two soaks run side by side.
+            progress.soak_since = progress.soak_since or time.time()
+        return self._pods_have_soaked(progress.first_to_soak) and self._has_soaked(name, stage.soak)
 
     def _release(self, keys: Sequence[str]) -> Judgement:
         progress = self._progress
@@ -150,6 +156,8 @@ class Course:
         judged = self._judge()
         most = at_least_one(self._rollout.max_concurrent, self._status.total)
         room = max(most - len(judged.those(Verdict.UNFINISHED)), 0)
+        if self._holds_for_first_pods(judged):
+            room = 0
         ready = [m for key in waiting if (m := self._fleet.get(key)) and not m.is_new][:room]
         for member in ready:
             # After a retry, one that has this revision already may have been broken by it.
@@ -158,6 +166,30 @@ class Course:
             progress.released.append(member.key)
             self._ledger.turns[member.key] = progress.revision
         return self._judge() if ready else judged
+
+    def _holds_for_first_pods(self, judged: Judgement) -> bool:
+        """Nobody gets a turn until the first instances with new Pods have kept them running."""
+        progress = self._progress
+        first = [key for key in progress.first_to_soak if key in progress.released]
+        if first and not (self._soaking(first) or judged.those(Verdict.UNFINISHED, first)):
+            if judged.those(Verdict.PASSED, first):
+                return False
+            first = []  # They have failed, within maxFailures, so others have to prove it.
+        progress.first_to_soak = sorted({*first, *self._soaking(progress.released)})
+        return bool(progress.first_to_soak) and not self._has_approval("all")
+
+    def _soaking(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if (member := self._fleet.get(key)) and member.soaks_until]
+
+    def _pods_have_soaked(self, keys: Iterable[str]) -> bool:
+        """The task stays the same meanwhile, since the deadlines run within its step."""
+        if not (soaking := self._soaking(keys)) or self._has_approval("all"):
+            return True
+        named = some_of([str(self._fleet[key].subject) for key in soaking], _NAMED)
+        until = max(self._fleet[key].soaks_until or "" for key in soaking)
+        message = f"The new Pods of {named} must stay Ready until {until}."
+        self._say(Task.TURNS, Phase.SOAKING, f"Stage {self._status.stage}: {message}")
+        return False
 
     def _skip(self, keys: Iterable[str]) -> None:
         progress = self._progress

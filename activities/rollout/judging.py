@@ -80,6 +80,10 @@ class Judgement:
         has_tried = member.observed_turn == self._progress.id
         has_applied = has_tried and member.applied == self._progress.revision
         is_excused, timer = key in self._excused, f"{key} {has_tried}"
+        if has_applied and member.is_healthy and member.soaks_until:
+            # The soak uses up no deadline, but a brief spell of health does not renew it either.
+            self._clock.pause(timer)
+            return Verdict.PASSED
         if has_applied and member.is_healthy:
             self._overdue.discard(key)
             self._clock.stop(timer)

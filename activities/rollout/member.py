@@ -31,6 +31,8 @@ class Member:
     applied: int | None = None
     is_healthy: bool = True
     """It is Ready and has passed its gate."""
+    soaks_until: str | None = None
+    """Its new Pods have not run for `minSoak` yet."""
     problem: tuple[str, str] | None = None
     """If its pass has failed or an object is Degraded, this has the reason and the message."""
     lack: str = ""
@@ -65,6 +67,7 @@ class Member:
             observed_turn=status.get("observedTurn"),
             applied=status.get("appliedRevision"),
             is_healthy=phase == "Ready" and gate.get("state") == "Passed",
+            soaks_until=gate.get("soaksUntil"),
             problem=problem,
             lack=lack,
             lacks_dependency=reason == Reason.DEPENDENCY_NOT_READY,

@@ -136,6 +136,8 @@ class Applied(_PassResult):
     """This covers all that the render depends on. The orphans are unwanted only while it holds."""
     unannounced: str = ""
     """If the pass's Event is left to the prune, this says what was written."""
+    next_look_in: float | None = None
+    """Pods are due to be read again after this many seconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -221,6 +223,8 @@ class Observation:
     wait_is_over: bool = False
     is_unfinished: bool = False
     """The status shows a failure, a wait or a pending write that is not the pending prune's."""
+    next_look_in: float | None = None
+    """Pods are due to be read again after this many seconds."""
 
 
 @dataclass(frozen=True, slots=True)

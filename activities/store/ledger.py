@@ -39,6 +39,8 @@ class Progress(Model):
     stages: list[tuple[str, list[str]]] = []
     stage: int = 0
     released: list[str] = []
+    first_to_soak: list[str] = []
+    """These were the first whose Pods the revision has replaced."""
     skipped: list[str] = []
     unhealthy_before: list[str] = []
     overdue: list[str] = []

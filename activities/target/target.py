@@ -23,6 +23,8 @@ from objects.ownership import annotations_of, is_ours, is_owned
 
 # A list by label makes the API server read every object of the kind.
 _WORTH_A_LIST = 50
+# Kubernetes makes these by itself, and may be quicker than the pass that made the Namespace.
+_IN_EVERY_NAMESPACE = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}
 
 
 class Owned(NamedTuple):
@@ -93,10 +95,16 @@ class Target:
         invitations = (names.INSTANCE_REF_ANNOTATION, names.RELEASED_BY_ANNOTATION)
         if self.adopts or subject in map(annotations_of(live).get, invitations):
             return ""
+        if (*ref.group_kind, ref.name) in _IN_EVERY_NAMESPACE and await self._owns_home_of(ref):
+            return ""
         return (
             f"{ref} exists and is not this instance's; to adopt it, annotate it"
             f" {names.INSTANCE_REF_ANNOTATION}={subject}"
         )
+
+    async def _owns_home_of(self, ref: ObjectRef) -> bool:
+        namespace = await self.kube.find(ObjectRef("v1", "Namespace", "", ref.namespace))
+        return namespace is not None and self.owns(namespace)
 
     async def read(self, entries: Sequence[RenderedResource]) -> list[Owned]:
         """Reads the entries' objects. One that the instance would take back counts as its own."""

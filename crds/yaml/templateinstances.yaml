@@ -505,6 +505,10 @@ spec:
                   message:
                     type: string
                     description: The object that is not, and what it lacks.
+                  soaksUntil:
+                    format: date-time
+                    type: string
+                    description: In a rollout, when its new Pods will have run for rollout.minSoak.
                 required:
                 - state
                 type: object

@@ -602,6 +602,12 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
+                  minSoak:
+                    description: 'How long the new Pods of the first and last instances must stay Ready.
+                      Default: 30s.'
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}[hms])+$
+                    type: string
                   onFailure:
                     description: Halt gives no more instances their turn. Rollback, the default, also
                       returns the others.

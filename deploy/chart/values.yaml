@@ -40,7 +40,8 @@ temporal:
 
 # Without temporal.address.
 embedded:
-  # On the pod's loopback: reach it with kubectl port-forward.
+  # Temporal's API and UI are on the pod's loopback: reach them with kubectl port-forward.
+  port: 7233
   uiPort: 8233
   persistence:
     # Without a volume a restart loses the workflows' histories, but no object and no status.

@@ -11,8 +11,6 @@ spec:
     metadata:
       name: {{ .instance.name | quote }}
     spec:
-      # After this long without progress, the Deployment is Degraded.
-      progressDeadlineSeconds: 10
       selector:
         matchLabels:
           app: {{ .instance.name | quote }}

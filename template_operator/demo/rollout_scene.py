@@ -24,9 +24,8 @@ def rollout(stage: Stage) -> None:
         stage.quietly("apply -f -", "\n".join(map(_instance, _STORES)))
         stage.wait("the fleet to be healthy", lambda: _is_healthy(stage))
 
-        stage.say("The next version of the image is broken. To save time, it gets 5 s to start:")
-        hasty = _with_image("1.1-broken").replace("DeadlineSeconds: 60", "DeadlineSeconds: 5")
-        stage.run("apply -f -", hasty)
+        stage.say("The next version of the image comes up, and then crashes again and again:")
+        stage.run("apply -f -", _with_image("1.1-broken"))
         stage.run_ours(_WATCH, exits_with=1)
         touched = [
             each["metadata"]["name"]

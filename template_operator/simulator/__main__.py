@@ -13,7 +13,7 @@ from kube.errors import Conflict, KubeError, NotFound
 from kube.watch import Listener, Watch
 from objects.fields import at
 from objects.ownership import is_terminating
-from template_operator.simulator.pods import NODE, NODE_ADDRESS, is_reported, pod_status
+from template_operator.simulator.pods import NODE, NODE_ADDRESS, changes_in, next_status
 
 _MANAGER = "simulated-node"
 _RETRY_SECONDS = 1
@@ -88,11 +88,12 @@ class Simulator:
                     )
             binding = {"metadata": {"name": ref.name}, "target": {"kind": "Node", "name": NODE}}
             await self._kube.transport.request("POST", f"{path}/binding", None, _JSON, binding)
-        elif not is_reported(pod):
+        elif (seconds := changes_in(pod)) is not None and seconds > 0:
+            asyncio.get_running_loop().call_later(seconds, self._queue.put_nowait, ref)
+        elif seconds is not None:
             number = _number_of(pod)
-            await self._report(
-                pod, pod_status(pod, f"10.244.{number >> 8 & 255}.{number % 253 + 1}")
-            )
+            address = f"10.244.{number >> 8 & 255}.{number % 253 + 1}"
+            await self._report(pod, next_status(pod, address))
 
     async def _claim(self, claim: Json) -> None:
         name = claim["spec"].get("storageClassName")

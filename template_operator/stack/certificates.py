@@ -25,11 +25,14 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def write_serving_certificate(certificate_path: Path, key_path: Path) -> None:
+def write_serving_certificate(certificate_path: Path, key_path: Path, *addresses: str) -> None:
     """Self-signed, so clients trust the certificate itself."""
     key = write_key(key_path)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "template-operator-dev")])
-    hosts = [x509.IPAddress(ip_address(HOST)), x509.DNSName("localhost")]
+    hosts = [
+        *(x509.IPAddress(ip_address(a)) for a in (HOST, *addresses)),
+        x509.DNSName("localhost"),
+    ]
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()

@@ -14,7 +14,7 @@ from tests.support.scenarios import SCENARIOS
 
 @pytest.fixture(scope="module")
 def pod(stack, cluster, release, tmp_path_factory):
-    release.install(embedded={"uiPort": free_port()})
+    release.install(embedded={"port": free_port(), "uiPort": free_port()})
     with Pod(stack, cluster, release.pod("run"), tmp_path_factory.mktemp("pods")) as running:
         yield running
 

@@ -34,8 +34,15 @@ def install(version=LAST):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists() or _lacking(project["dependencies"], [str(folder), *sys.path]):
             shutil.rmtree(folder, ignore_errors=True)
-            _install(commit, folder, _lacking(project["dependencies"], sys.path))
+            _install(version, folder, _lacking(project["dependencies"], sys.path))
     return folder
+
+
+def unpack(version, folder):
+    """Writes that version's source into a new folder."""
+    commit = COMMITS[version]
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=_git(commit, "archive", commit), check=True)
 
 
 def variables(folder):
@@ -47,14 +54,11 @@ def apply_crds(folder, stack):
     stack.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(folder / "crds/yaml"))
 
 
-def _install(commit, folder, dependencies):
+def _install(version, folder, dependencies):
     """All other dependencies are shared with this build."""
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         source, target = Path(scratch, "source"), Path(scratch, "target")
-        source.mkdir()
-        subprocess.run(
-            ["tar", "-x", "-C", source], input=_git(commit, "archive", commit), check=True
-        )
+        unpack(version, source)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", target]
         subprocess.run([*pip, "--no-deps", source], check=True)
         if dependencies:

@@ -14,7 +14,6 @@ def counts(number, *names):
 
 ROLLED_OUT = counts(1, "replicas", "updatedReplicas", "availableReplicas", "readyReplicas")
 SCHEDULED = ("desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled")
-CRASHING = {"containerStatuses": [{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
 CASES = [
     ("apps/v1/Deployment", ROLLED_OUT | has("Available"), "AllHealthy"),
     ("apps/v1/Deployment", ROLLED_OUT | has("Available") | {"replicas": 2}, "Progressing"),
@@ -40,7 +39,7 @@ CASES = [
     ("batch/v1/Job", has("Failed"), "Degraded"),
     ("v1/Pod", {"phase": "Succeeded"}, "AllHealthy"),
     ("v1/Pod", {"phase": "Pending"}, "Progressing"),
-    ("v1/Pod", CRASHING, "Degraded"),
+    ("v1/Pod", {"phase": "Failed"}, "Degraded"),
     ("v1/PersistentVolumeClaim", {"phase": "Pending"}, "Progressing"),
     ("v1/PersistentVolumeClaim", {"phase": "Bound"}, "AllHealthy"),
     ("apiextensions.k8s.io/v1/CustomResourceDefinition", has("NamesAccepted", "False"), "Degraded"),

@@ -21,13 +21,14 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- .Values.serviceAccount.name | default (include "template-operator.name" .) -}}
 {{- end -}}
 
-{{/* Not empty if a rule lets the operator delete Namespaces. */}}
-{{- define "template-operator.deletesNamespaces" -}}
-{{- range concat .Values.rbac.renderRules .Values.rbac.additionalRules -}}
+{{/* Not empty if one of the rules in .values gives the .verb on the .resource of that .group. */}}
+{{- define "template-operator.mayRender" -}}
+{{- $asked := . -}}
+{{- range concat .values.rbac.renderRules .values.rbac.additionalRules -}}
 {{- $groups := .apiGroups | default list -}}
 {{- $resources := .resources | default list -}}
 {{- $verbs := .verbs | default list -}}
-{{- if and (or (has "" $groups) (has "*" $groups)) (or (has "namespaces" $resources) (has "*" $resources)) (or (has "delete" $verbs) (has "*" $verbs)) -}}
+{{- if and (or (has $asked.group $groups) (has "*" $groups)) (or (has $asked.resource $resources) (has "*" $resources)) (or (has $asked.verb $verbs) (has "*" $verbs)) -}}
 true
 {{- end -}}
 {{- end -}}

@@ -64,6 +64,7 @@ spec:
               "PRUNE_LIMIT" (ternary "" (toString $values.pruneLimit) (kindIs "invalid" $values.pruneLimit))
               "TASK_QUEUE" $temporal.taskQueue
               "TEMPORAL_UI_URL" $temporal.uiUrl
+              "TEMPORAL_PORT" (ternary (toString ($values.embedded.port | default 7233)) "" $embedded)
               "TEMPORAL_UI_PORT" (ternary (toString $values.embedded.uiPort) "" $embedded)
               "STATE_DIR" "/var/lib/template-operator"
               "MEMORY_LIMIT" (ternary "" (dig "limits" "memory" "" ($settings.resources | default dict) | default "") (eq $command "watcher"))

@@ -37,11 +37,24 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get]
+  # Pods tell why a workload is not healthy, and ReplicaSets which of them are the newest.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  {{- if include "template-operator.mayRender" (dict "values" .Values "group" "apps" "resource" "statefulsets" "verb" "patch") }}
+  # A StatefulSet's controller never replaces a crashed Pod of an earlier revision.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  {{- end }}
   # Tells whether a deleted instance leaves claims behind, so that their passwords stay too.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list]
-  {{- if and .Values.rbac.lookInsideNamespaces (include "template-operator.deletesNamespaces" .) }}
+  {{- if and .Values.rbac.lookInsideNamespaces (include "template-operator.mayRender" (dict "values" .Values "group" "" "resource" "namespaces" "verb" "delete")) }}
   # A Namespace is deleted only after a look at all that is in it.
   - apiGroups: ["*"]
     resources: ["*"]

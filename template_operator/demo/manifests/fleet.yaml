@@ -6,8 +6,9 @@ spec:
   sync:
     mode: revert
   rollout:
+    minSoak: 5s  # The default is 30s.
     stages:
-      - {name: canary, selector: {matchLabels: {tier: canary}}, soak: 2s}
+      - {name: canary, selector: {matchLabels: {tier: canary}}}
       - {name: early, count: 25%}
   gotemplate: |
     apiVersion: apps/v1
@@ -15,7 +16,6 @@ spec:
     metadata:
       name: {{ .instance.name }}
     spec:
-      progressDeadlineSeconds: 60
       selector:
         matchLabels: {app: {{ .instance.name }}}
       template:
