@@ -26,6 +26,7 @@ def test_onboarding_tenants(stack, team, cluster, tmp_path):
     assert cluster.find("ResourceQuota", "compute", "payments") is None
 
 
+@pytest.mark.early
 def test_from_one_template_to_a_staged_fleet(stack, team, cluster, tmp_path):
     said = follow("docs/rollouts.md", stack, team.namespace, tmp_path)
 

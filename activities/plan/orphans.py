@@ -96,7 +96,9 @@ async def plan_prune(tools: Toolbox, latest: Instance, snapshot: Snapshot, plan:
     limits = PruneLimits.of(tools.prune_limit if own is None else own, before)
     held = holds_for(orphans, rendered, limits, staging)
     given = latest.annotations.get(APPROVE_PRUNE_ANNOTATION)
-    let_go, request = take_approval(held, latest.status.held_orphans or "", given, new_step_id())
+    let_go, request = take_approval(
+        held, latest.inventory.approval_request or "", given, new_step_id()
+    )
     for ref in let_go:
         del held[ref]
     if not any(each.hold == "Limit" for each in held.values()):

@@ -86,6 +86,7 @@ class Draft:
         self.now = now
         self.status = status = instance.copy_of_status()
         self.inventory = InventoryDraft(status)
+        status.held_orphans = self.inventory.approval_request
         first_step = find_condition(status.conditions, Type.TEMPLATE_RESOLVED)
         self.generation = (first_step and first_step.observed_generation) or instance.generation
         """A step that has not read the spec reports on the generation of the last pass."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from activities.store.inventory import AWAITING_APPROVAL, FAILED, Inventory, is_of_run
+from activities.store.inventory import FAILED, Inventory, is_of_run
 from activities.target.target import Owned
 from crds.instance import RenderedResource
 from crds.refs import Identity, ObjectRef
@@ -41,8 +41,7 @@ class InventoryDraft(Inventory):
 
     def drop(self, gone: Collection[Identity]) -> None:
         self._store({key: entry for key, entry in self.by_identity.items() if key not in gone})
-        if not self.held(*AWAITING_APPROVAL):
-            self._status.held_orphans = None
+        self._status.held_orphans = self.approval_request
 
     def mark_blocked(self, obstacles: Mapping[Identity, str | None]) -> None:
         """An obstacle of None says that the object is on its way out."""

@@ -69,6 +69,11 @@ class Inventory:
         """Returns the orphans that are held for one of these causes, or for any."""
         return [each.ref for each in self.entries if (each.held in causes if causes else each.held)]
 
+    @property
+    def approval_request(self) -> str | None:
+        """Gives `heldOrphans`. It is void without the list that shows what it lets go."""
+        return self._status.held_orphans if self.held(*AWAITING_APPROVAL) else None
+
     def pending(self) -> list[ObjectRef]:
         """Returns the objects that a pass or its prune has yet to deal with."""
         return [e.ref for e in self.entries if e.pending_write and not (e.held or e.hook)]

@@ -83,7 +83,7 @@ async def _approve_held(kube: Client, picked: Picked, ref: ObjectRef) -> bool:
     if live is None:
         raise not_found(ref)
     status = TemplateInstanceStatus.model_validate(live.get("status", {}))
-    if status.held_orphans is None:
+    if Inventory(status).approval_request is None:
         if picked.listing:
             return False
         raise CommandError(f"no orphans of {subject_of(live)} are waiting for approve-prune")

@@ -343,3 +343,24 @@ def test_a_frozen_instance_forgets_a_held_orphan_that_someone_has_deleted(team, 
 
     live = cluster.wait_ready(app)
     assert (held(live), live["status"].get("heldOrphans")) == ({}, None)
+
+
+def test_an_approval_counts_only_while_the_status_lists_what_it_lets_go(
+    team, cluster, cli, operator
+):
+    app = team.run(MAIN, PASSWORD)
+    team.publish(MAIN)
+    holds(team, app, password="Data")
+    password, asked = team.get("Secret", "password"), cluster.get(app)["status"]["heldOrphans"]
+
+    with operator.paused():
+        cluster.patch_status(app, {"renderedResources": None})
+        refused = cli("approve-prune", "app", "-n", team.namespace)
+        cluster.patch(app, {"metadata": {"annotations": {f"{GROUP}/approve-prune": asked}}})
+
+    cluster.wait_until(
+        app, lambda live: live["status"].get("heldOrphans") != asked and inventory(live)
+    )
+    assert is_intact(cluster, password)
+    holds(team, app, password="Data")
+    assert (refused.code, "no orphans" in refused.err) == (1, True)

@@ -32,7 +32,7 @@ def write_archives(folder):
     release.unpack(release.LAST, earlier)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         # Its mounts end with the command, and its storage is not the machine's.
-        private = ("unshare", "--mount", "buildah", "--storage-driver=vfs")
+        private = ("unshare", "--mount", "buildah", "--storage-driver=overlay")
         buildah = partial(_run, *private, f"--root={scratch}/root", f"--runroot={scratch}/run")
         _make_base(buildah, Path(scratch))
         # A package cache may have a certificate authority of its own.

@@ -105,7 +105,7 @@ def test_dev_serves_keeps_its_state_and_leaves_no_process(tmp_path):
 
     with dev(state, "--no-operator", "--chart-role") as again:
         can = 'kubectl --kubeconfig "$0/operator.kubeconfig" auth can-i -A'
-        answers_of_rbac = shell(state, f"{can} delete configmaps; {can} list pods || true")
+        answers_of_rbac = shell(state, f"{can} delete configmaps; {can} list nodes || true")
         assert answers_of_rbac.split() == ["yes", "no"]
         assert shell(state, read_uid) == uid
         assert workflow in shell(state, "temporal workflow list -o json")

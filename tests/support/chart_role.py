@@ -34,7 +34,7 @@ class ChartRole:
 
     def __exit__(self, *_):
         self._cluster.create(self._admin)
-        self._cluster.wait_for(lambda: self._may("delete", "pods"))
+        self._cluster.wait_for(lambda: self._may("delete", "nodes"))
 
     def give(self, looks_inside=True):
         """Returns once the API server goes by it."""
@@ -46,7 +46,7 @@ class ChartRole:
         use_chart_role(self._stack, [self._values])
         self._cluster.wait_for(
             lambda: (
-                (self._may("list", "pods"), self._may("delete", "pods")) == (looks_inside, False)
+                (self._may("list", "nodes"), self._may("delete", "nodes")) == (looks_inside, False)
             )
         )
 
