@@ -73,7 +73,7 @@ def why_needs_consent(live: Json, objects_of: ObjectsOf, *, keep_children: bool 
 
 
 def has_generated_value(secret: Json) -> bool:
-    """A Secret without the annotation is from an earlier release, and may have one."""
+    """A Secret without the annotation is from an earlier version, and may have one."""
     return annotations_of(secret).get(names.GENERATED_ANNOTATION) != "false"
 
 

@@ -45,9 +45,8 @@ def is_ready(pod: Json) -> bool:
 
 def cause_of(pod: Json, now: float) -> Cause:
     """Returns the gravest cause for a Pod that is not Ready."""
-    since = seconds_at(
-        condition_of(pod, "Ready", "lastTransitionTime") or pod["metadata"]["creationTimestamp"]
-    )
+    # The wait for the main containers begins when the init containers have ended.
+    since = _latest(pod, *(_changed_at(pod, type_) for type_ in ("Ready", "Initialized")))
     found = [Cause(text, since, patience) for text, patience in _causes(pod, now)]
     return min(found, key=lambda each: PATIENCE + 1 if each.patience is None else each.patience)
 
@@ -55,14 +54,20 @@ def cause_of(pod: Json, now: float) -> Cause:
 def steady_since(pod: Json) -> float:
     """Returns since when a Pod has been Ready with no restart, which may be too brief to show."""
     starts = [at(each, "state", "running", "startedAt") for each in _containers(pod)]
-    ready_at = condition_of(pod, "Ready", "lastTransitionTime")
-    return max(
-        map(seconds_at, filter(None, [ready_at or pod["metadata"]["creationTimestamp"], *starts]))
-    )
+    return _latest(pod, _changed_at(pod, "Ready"), *starts)
 
 
 def seconds_at(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
+
+
+def _changed_at(pod: Json, condition: str) -> str | None:
+    changed_at: str | None = condition_of(pod, condition, "lastTransitionTime")
+    return changed_at
+
+
+def _latest(pod: Json, *timestamps: str | None) -> float:
+    return seconds_at(max(filter(None, timestamps), default=pod["metadata"]["creationTimestamp"]))
 
 
 def _causes(pod: Json, now: float) -> Iterator[tuple[str, float | None]]:

@@ -79,22 +79,23 @@ async def assess(
             unhealthy[ref] = trouble_of(ref, live)
             unpassed[ref] = await _gate_trouble(kube, ref, live, unhealthy[ref])
 
-    # Where a health rule finds fault, it has the last word.
-    workloads = {
-        ref: owned.live
-        for owned in objects
-        if owned.live and not ruled.get(ref := owned.entry.ref) and has_pods_to_read(owned.live)
-    }
-    soak = _min_soak(template)
+    pods = await _by_pods(kube, objects, unpassed, _min_soak(template))
+    for ref, found in pods.items():
+        if found.trouble and not ruled.get(ref):  # A rule that finds fault has the last word.
+            unpassed[ref] = found.trouble
+            if unhealthy[ref] or found.trouble[0] == Reason.DEGRADED:
+                unhealthy[ref] = found.trouble
+    return Assessment(unhealthy, unpassed, pods)
+
+
+async def _by_pods(
+    kube: Client, objects: Sequence[Owned], unpassed: Mapping[ObjectRef, Trouble], soak: float
+) -> dict[ObjectRef, PodFindings]:
+    workloads = {e.ref: live for e, live, _ in objects if live and has_pods_to_read(live)}
     found = await each(
         list(workloads), lambda ref: examine_pods(kube, workloads[ref], unpassed[ref], soak)
     )
-    pods = dict(zip(workloads, found, strict=True))
-    for ref, trouble in ((ref, one.trouble) for ref, one in pods.items() if one.trouble):
-        unpassed[ref] = trouble
-        if unhealthy[ref] or trouble[0] == Reason.DEGRADED:
-            unhealthy[ref] = trouble
-    return Assessment(unhealthy, unpassed, pods)
+    return dict(zip(workloads, found, strict=True))
 
 
 def _min_soak(template: Template | None) -> float:

@@ -106,6 +106,17 @@ def test_a_mistake_in_the_values_is_named(setting, complaint):
     assert complaint in result.stderr
 
 
+@pytest.mark.parametrize(("resource", "deletes"), [("statefulsets", True), ("daemonsets", False)])
+def test_only_a_role_that_manages_stateful_sets_may_delete_pods(resource, deletes):
+    rule = {"apiGroups": "apps", "resources": resource, "verbs": "patch"}
+    settings = [f"rbac.additionalRules[0].{key}[0]={value}" for key, value in rule.items()]
+    (role,) = rendered("ClusterRole", *settings)
+    verbs = [
+        verb for each in role["rules"] if each["resources"] == ["pods"] for verb in each["verbs"]
+    ]
+    assert verbs == ["list", *["delete"] * deletes]
+
+
 @pytest.mark.parametrize(
     ("resource", "verb", "more", "lists_all"),
     [

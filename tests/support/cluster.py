@@ -21,6 +21,7 @@ import yaml
 TIMEOUT = 45
 _SHORTEST_POLL, _LONGEST_POLL = 0.08, 0.5
 _PATCH_TYPES = {dict: "application/merge-patch+json", list: "application/json-patch+json"}
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
@@ -200,6 +201,9 @@ class Cluster:
     def _is_ready(self, live):
         if not _has_reason(live, "Ready", "Reconciled"):
             return False
+        entries = inventory(live).values()
+        if any(e["kind"] in _WORKLOADS and e.get("pendingWrite") == "prune" for e in entries):
+            return False  # A deleted workload stays until its Pods are gone.
         if condition(live, "Synced").get("reason") in ("Frozen", "Suspended"):
             return True
         used = live["status"]["resolvedTemplateRef"]

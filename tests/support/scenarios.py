@@ -67,7 +67,7 @@ def health_of_many_rolls_up(cluster, _tmp_path):
     }
     workloads = deployment("web", replicas=3), deployment("worker", replicas=1)
     with _bound(cluster, _app(*workloads, mode=None, outputs=[roll_up])) as user:
-        # There is no kubelet. The real controllers count the Pods that we mark as ready.
+        # There may be no kubelet. The real controllers count the Pods that we mark as ready.
         cluster.wait_for(lambda: len(user.names("pods")) == 4)
         running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         for pod in user.names("pods"):
@@ -225,7 +225,9 @@ class _User:
         return self.kubectl("get", kind, "-o", "name").split()
 
     def objects(self, field):
-        found = self.get("deployments,services,configmaps")["items"]
+        # A whole cluster puts its certificate authority into every namespace.
+        others = "--field-selector=metadata.name!=kube-root-ca.crt"
+        found = self.get("deployments,services,configmaps", others)["items"]
         return {f"{obj['kind']}/{obj['metadata']['name']}": obj["metadata"][field] for obj in found}
 
     def instance(self):

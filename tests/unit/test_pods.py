@@ -53,6 +53,7 @@ def stateful_set(current="old", **spec):
 RUNS = {"running": {"startedAt": ago(1)}}
 LOOPS = {"state": waiting("CrashLoopBackOff"), "lastState": ended(), "restartCount": 2}
 UNSCHEDULED = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+INITIALIZED = [{"type": "Initialized", "status": "True", "lastTransitionTime": ago(5)}]
 CRASH = "in container main (exit code 1)"
 NO_IMAGE = "can't get the image of container main (ImagePullBackOff)"
 NO_CONFIG = "can't start container main (CreateContainerConfigError)"
@@ -87,6 +88,11 @@ NO_CONFIG = "can't start container main (CreateContainerConfigError)"
             {"state": waiting("no such: secret")},
             "Progressing",
             "can't start container main (for an unknown reason)",
+        ),
+        (
+            {"state": waiting("ImagePullBackOff"), "since": 900, "more": INITIALIZED},
+            "Progressing",
+            NO_IMAGE,
         ),
         ({"more": UNSCHEDULED, "since": 299}, "Progressing", "can't be scheduled"),
         ({"more": UNSCHEDULED, "since": 300}, "Degraded", "can't be scheduled"),
