@@ -41,8 +41,9 @@ async def examine_pods(kube: Client, live: Json, known: Trouble, soak: float) ->
     # The workload's status lags behind its Pods, so they may show trouble that it does not.
     trouble = pods.trouble(now)
     if trouble or known:
-        if known and trouble and known[0] == Reason.DEGRADED != trouble[0]:
-            trouble = Reason.DEGRADED, f"{known[1]}, and {trouble[1]}"
+        # Until a Pod has failed, the workload's own counts and verdict still tell something.
+        if known and trouble and trouble[0] != Reason.DEGRADED and _kind(live) != POD:
+            trouble = known[0], f"{known[1]}, and {trouble[1]}"
         return PodFindings(trouble, pods.next_look_in(now), blocking=pods.blocking_the_update(now))
     ends_at = pods.steady_since + soak + 1  # A timestamp is rounded down to a second.
     return PodFindings(None, ends_at - now, ends_at) if ends_at > now else PodFindings()

@@ -44,7 +44,9 @@ def test_the_example_migrates_before_each_version_and_stops_at_a_broken_one(team
     assert team.get("StatefulSet", "store-db")["status"]["readyReplicas"] == 1
 
     set_version("slow")
-    team.waits(app, "WaitingForWave", f"wave 1: Job {team.namespace}/store-migrate has the Pod")
+    team.waits(
+        app, "WaitingForWave", f"wave 1: Job {team.namespace}/store-migrate has not completed"
+    )
     set_version("broken")
     assert "Wave 1 has failed: Job" in team.fails(app, "WaveFailed")
     assert image_of(team.get("Deployment", "store")).endswith(":1.0")
@@ -60,7 +62,8 @@ def test_a_wait_is_shown_everywhere_and_a_newer_input_ends_it(stack, team, clust
     team.publish(database("slow"), LATER)
     app = team.waits(team.bind(), "WaitingForWave", "Deployment")
     [pod] = cluster.wait_for(lambda: cluster.list("Pod", team.namespace))
-    cause = f"has the Pod {pod['metadata']['name']}, which has not started"
+    name = pod["metadata"]["name"]
+    cause = f"has availableReplicas 0 of 1, and has the Pod {name}, which has not started"
     said = f"Waiting for wave 0: Deployment {team.namespace}/db {cause}."
     team.waits(app, "WaitingForWave", said)
 
