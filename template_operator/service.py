@@ -151,7 +151,11 @@ class Service:
             state_dir, self._settings.temporal_port, self._settings.temporal_ui_port
         )
         stack.callback(server.stop)
-        await asyncio.to_thread(server.start)
+        try:
+            await asyncio.to_thread(server.start)
+        except CommandError as error:  # The slim image has none, for example.
+            problem = "TEMPORAL_ADDRESS is not set, and no embedded Temporal can be started"
+            raise CommandError(f"{problem}: {error}") from None
         log.warning(
             "TEMPORAL_ADDRESS is not set: started an embedded Temporal, which is for trying out",
             address=server.address,

@@ -12,6 +12,8 @@ from template_operator.tools import PROGRAMS, program
 from tests.e2e import image_builds, session
 from tests.e2e.node import containment, servers, stand_ins
 
+_WALKTHROUGHS = Path(__file__).with_name("test_walkthroughs.py")
+
 
 def main():
     parser = argparse.ArgumentParser(prog="make e2e", description=__doc__, allow_abbrev=False)
@@ -45,7 +47,7 @@ def _on_context(name, folder, for_pytest):
     os.umask(0o077)
     (folder / "kubeconfig").write_text(found.stdout)
     print("The walkthroughs are left out, as their images exist only on our own node.", flush=True)
-    return session.run_with_local_operator(folder, ["-m", "not own_node", *for_pytest])
+    return session.run_with_local_operator(folder, [f"--ignore={_WALKTHROUGHS}", *for_pytest])
 
 
 if __name__ == "__main__":

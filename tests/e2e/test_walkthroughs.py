@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.pages import follow
 
-pytestmark = [pytest.mark.own_node, pytest.mark.early]
+pytestmark = pytest.mark.early
 
 
 def test_from_one_template_to_a_staged_fleet(stack, namespace, tmp_path):
