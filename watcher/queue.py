@@ -21,6 +21,7 @@ ROLLOUT = "Rollout"
 """This is the kind of a signal for a rollout's workflow, besides the two kinds of objects."""
 
 URGENT_SLOTS = 16
+_URGENT_PER_BULK_SLOT = 4  # Whoever adds workers raises the bulk slots, and a flood needs more too.
 _LINGER_SECONDS = 0.5  # If nobody wants a slot for this long, it is given back without asking.
 _RETRY_SECONDS = 1.0
 _SET_ASIDE_SECONDS = 10.0
@@ -192,7 +193,7 @@ class SignalQueue:
 
     def _slots_of(self, lane: Lane) -> int:
         if lane == Lane.URGENT:
-            return URGENT_SLOTS
+            return max(URGENT_SLOTS, _URGENT_PER_BULK_SLOT * self._bulk_slots)
         if lane == Lane.BULK:
             return self._bulk_slots if self.is_bulk_open else 0
         is_busy = self._lanes[Lane.URGENT].flows or self._lanes[Lane.BULK].flows

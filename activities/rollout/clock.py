@@ -44,6 +44,7 @@ class Clock:
     def sign_of_life(self, now: float) -> None:
         if now - self._alive_at > _OUTAGE_SECONDS:
             self._started.clear()
+            self._paused.clear()
         self._alive_at = now
 
     async def look(self, tools: Toolbox) -> None:

@@ -115,6 +115,12 @@ async def test_floods_whose_work_hangs_share_alike_and_leave_room(workers, flood
     assert (await workers.busy_with())["calm"] == 1
 
 
+async def test_more_bulk_slots_give_a_flood_more_room_too(workers):
+    workers.queue._bulk_slots = 10
+    workers.flood("busy")
+    assert await workers.busy_with() == {"busy": 20}
+
+
 @pytest.mark.parametrize(("weight", "at_once"), [(1, URGENT_SLOTS), (2, URGENT_SLOTS / 2)])
 async def test_a_flood_over_many_namespaces_is_bounded_too(workers, weight, at_once):
     for number in range(1500):
