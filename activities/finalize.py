@@ -95,7 +95,8 @@ async def _dispose(attempt: Attempt, *, with_hooks: bool) -> _Waits | None:
     entries, unsearched = await _everything_owned(attempt.target)
     # An earlier hook's Pod may mount a claim, which can't go before it. No later hook needs it.
     release = attempt.instance.status.release
-    spent = () if release and release.run else (JOB, POD)
+    is_post_delete = release and release.run and release.pending == ["post-delete"]
+    spent = () if is_post_delete else (JOB, POD)
     doomed = [e for e in entries if with_hooks or not e.hook or e.ref.group_kind in spent]
     disposal = Disposal(attempt, doomed)
     if pending := await _release_leftovers(attempt, entries, disposal):

@@ -4,10 +4,11 @@ import pytest
 
 from tests.charts.support import Charts, hook
 from tests.cluster.support import HOLD, set_finalizers, uid
-from tests.rollouts.support import PATIENCE, Fleet, own
+from tests.rollouts.support import Fleet, own
 from tests.support.cluster import inventory
 from tests.support.helm_repositories import HttpRepository
 from tests.support.manifests import (
+    GROUP,
     annotated,
     claim,
     deployment,
@@ -107,8 +108,9 @@ def test_a_job_is_recreated_and_a_wave_deleted_only_after_their_pods(team, clust
     cluster.wait_gone(app)
 
 
-def test_a_delete_hook_that_mounts_the_claim_does_not_hold_it_for_ever(team, cluster, tmp_path):
-    backup = job("backup")
+@pytest.mark.parametrize("image", ["backup:1", "backup:broken"])
+def test_a_delete_hook_that_mounts_the_claim_does_not_hold_it(team, cluster, tmp_path, image):
+    backup = job("backup", image)
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     spec = backup["spec"]["template"]["spec"] | {"volumes": volumes}
     with HttpRepository() as repository:
@@ -118,8 +120,13 @@ def test_a_delete_hook_that_mounts_the_claim_does_not_hold_it_for_ever(team, clu
         app = cluster.wait_ready(team.bind())
 
         cluster.delete(app)
+        if "broken" in image:
+            team.fails(app, "DeletionBlocked")
+            cluster.patch(
+                app, {"metadata": {"annotations": {f"{GROUP}/skip-delete-hooks": "true"}}}
+            )
 
-        cluster.wait_gone(app, timeout=PATIENCE)
+        cluster.wait_gone(app)
     assert team.find("PersistentVolumeClaim", "data") is None
 
 
