@@ -1,4 +1,4 @@
-"""The verbs, on plain dicts."""
+"""Gives the API's verbs, on plain dicts."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -25,7 +25,7 @@ Propagation = Literal["Background", "Foreground", "Orphan"]
 
 
 def metadata_only(as_kind: str) -> str:
-    """An Accept header. An aggregated API may ignore it and send whole objects."""
+    """Returns an Accept header. An aggregated API may ignore it and send whole objects."""
     return f"application/json;as={as_kind};g=meta.k8s.io;v=v1,application/json"
 
 
@@ -52,7 +52,7 @@ class Client:
         return replace(self, user=f"system:serviceaccount:{namespace}:{service_account}")
 
     async def get(self, ref: ObjectRef) -> Json:
-        """The object at exactly this version. Raises NotFound or KindNotServed."""
+        """Returns the object at exactly this version. Raises NotFound or KindNotServed."""
         return await self._request("GET", ref)
 
     async def get_if_exists(self, ref: ObjectRef) -> Json | None:
@@ -62,7 +62,7 @@ class Client:
             return None
 
     async def find(self, ref: ObjectRef) -> Json | None:
-        """The object at any served version. None only if it is certainly gone."""
+        """Returns the object at any served version, and None only if it is certainly gone."""
 
         async def read(resource: Resource) -> Json | None:
             if resource.namespaced and not is_path_segment(ref.namespace):
@@ -119,7 +119,7 @@ class Client:
     async def merge(
         self, ref: ObjectRef, patch: Json, *, dry_run: bool = False, manager: str = BOOKKEEPER
     ) -> Json:
-        """A JSON merge patch. A resourceVersion in it is a precondition."""
+        """Sends a JSON merge patch. A resourceVersion in it is a precondition."""
         query = _write_options(manager, dry_run)
         return await self._request("PATCH", ref, query, "application/merge-patch+json", patch)
 
@@ -167,7 +167,7 @@ class Client:
             )
 
     async def definition_of(self, api_version: str, kind: str) -> str | None:
-        """The name of the kind's CRD, served or not. None too if we may not read CRDs."""
+        """Returns the name of the kind's CRD, served or not, if we may read CRDs."""
         with suppress(Forbidden):
             for listed in await self.list(Selection(CRD_API_VERSION, CRD[1], metadata_only=True)):
                 name: str = listed["metadata"]["name"]

@@ -119,7 +119,7 @@ class Watch:
         self._retry_in = min(self._retry_in * 2, _RETRY_MAX if self.refused else _RETRY_OUTAGE_MAX)
 
     async def _store_went_back(self) -> bool:
-        """Whether etcd has been restored to a version before ours.
+        """Tells whether etcd has been restored to a version before ours.
 
         The API server takes a watch from a version in the future, and sends nothing until then.
         """

@@ -1,4 +1,4 @@
-"""Whether deleting an object may lose data that its manifest would not bring back.
+"""Tells whether deleting an object may lose data that its manifest would not bring back.
 
 Every delete of an instance's object rests on `why_may_hold_data`. What can't be seen counts as
 data, so missing evidence always gives a reason.
@@ -30,7 +30,7 @@ from objects.ownership import (
 )
 
 ObjectsOf = Mapping[Identity, Sequence[Json]]
-"""The live objects of each child instance, at any depth. One that is left out can't be seen."""
+"""This has the live objects of each child instance, at any depth, if they can be seen."""
 
 _ALWAYS = {
     CLAIM: "it is a claim",
@@ -42,7 +42,7 @@ _OUR_FINALIZERS = {names.JOB_FINALIZER, names.UPSTREAM_OBJECT_FINALIZER}
 
 
 def why_may_hold_data(live: Json, objects_of: ObjectsOf, *, keep_children: bool = False) -> str:
-    """The reason, or an empty string if it holds none.
+    """Returns the reason, or an empty string if it holds none.
 
     `keep_children` is for a delete that leaves the object's dependents, such as a StatefulSet's
     claims, in place.

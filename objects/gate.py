@@ -1,4 +1,4 @@
-"""Whether an object lets what comes after it begin. A gate asks more than health does."""
+"""Tells whether an object lets what comes after it begin. A gate asks more than health does."""
 
 import re
 
@@ -25,7 +25,7 @@ _BUILT_IN = re.compile(
 
 
 def gate_trouble(ref: ObjectRef, obj: Json | None, health: Trouble) -> Trouble:
-    """For an object that no health rule decides on."""
+    """Judges an object that no health rule decides on."""
     if obj is None or unsettled(obj):
         return health
     if ref.group_kind == INSTANCE:
@@ -69,7 +69,7 @@ def is_custom(group: str) -> bool:
 
 
 def class_of_unused(claim: Json) -> str | None:
-    """The StorageClass of a pending claim for which no Pod has been scheduled."""
+    """Returns the StorageClass of a pending claim for which no Pod has been scheduled."""
     is_used = "volume.kubernetes.io/selected-node" in annotations_of(claim)
     if is_used or at(claim, "status", "phase") != "Pending" or unsettled(claim):
         return None

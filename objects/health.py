@@ -1,4 +1,4 @@
-"""Whether rendered objects have reached their desired state, by the rules of kstatus.
+"""Tells whether rendered objects have reached their desired state, by the rules of kstatus.
 
 Messages quote counts and reasons only. A controller's free text could hold a secret.
 """
@@ -20,7 +20,7 @@ _WORST_FIRST = (Reason.DEGRADED, Reason.MISSING, Reason.PROGRESSING)
 
 
 def overall_health(objects: Mapping[ObjectRef, Json | None]) -> tuple[Reason, str]:
-    """By the built-in rules alone."""
+    """Goes by the built-in rules alone."""
     return worst_of({ref: trouble_of(ref, obj) for ref, obj in objects.items()})
 
 
@@ -44,7 +44,7 @@ def trouble_of(ref: ObjectRef, obj: Json | None) -> Trouble:
 
 
 def unsettled(obj: Json | None) -> Trouble:
-    """Why no rule can judge the object's status now."""
+    """Tells why no rule can judge the object's status now."""
     if obj is None:
         return Reason.MISSING, "is gone, or no longer this instance's"
     if "deletionTimestamp" in obj["metadata"]:

@@ -33,7 +33,7 @@ def tier(ref: ObjectRef) -> int:
 
 
 def in_tiers(items: Iterable[Item], ref_of: Callable[[Item], ObjectRef]) -> list[list[Item]]:
-    """In apply order. The items of one tier may be handled at the same time."""
+    """Groups them in apply order. The items of one tier may be handled at the same time."""
 
     def tier_of(item: Item) -> int:
         return tier(ref_of(item))
@@ -42,7 +42,7 @@ def in_tiers(items: Iterable[Item], ref_of: Callable[[Item], ObjectRef]) -> list
 
 
 def waves_of(objects: Sequence[Json]) -> dict[Identity, int]:
-    """As annotated, except that a prerequisite moves to the wave of its earliest user."""
+    """Goes by the annotations, but a prerequisite moves to the wave of its earliest user."""
     waves = {ObjectRef.of(obj).identity: declared_wave(obj) for obj in objects}
     if len(set(waves.values())) > 1:
         uses = [(user, need) for user, needed in needs_among(objects).items() for need in needed]
@@ -55,7 +55,7 @@ def waves_of(objects: Sequence[Json]) -> dict[Identity, int]:
 def in_cleanup_order(
     refs: Sequence[ObjectRef], waves: Mapping[Identity, int]
 ) -> list[list[ObjectRef]]:
-    """Groups, of which each must be gone before the next is deleted.
+    """Returns groups, of which each must be gone before the next is deleted.
 
     Claims go last, since a Pod of any wave may hold one, and volumes with them. Within a wave,
     custom resources go before workloads, one of which may have to remove their finalizers.
@@ -81,7 +81,7 @@ def _custom_first(refs: list[ObjectRef]) -> list[list[ObjectRef]]:
 
 
 def needs_among(objects: Sequence[Json]) -> dict[Identity, list[Identity]]:
-    """For each object, the others that must exist before the API server can validate it."""
+    """Gives each object the others that must exist before the API server can validate it."""
     by_identity = {ObjectRef.of(obj).identity: obj for obj in objects}
     definitions = {defined_kind(obj): key for key, obj in by_identity.items() if key[:2] == CRD}
     return {
@@ -95,7 +95,7 @@ def defined_kind(crd: Json) -> tuple[str, str]:
 
 
 def needs(obj: Json, definitions: dict[tuple[str, str], Identity]) -> list[Identity]:
-    """The objects that must exist before the API server can validate this one."""
+    """Returns the objects that must exist before the API server can validate this one."""
     ref = ObjectRef.of(obj)
     needed = [Identity(*NAMESPACE, "", ref.namespace)]
     if ref.group_kind in definitions and ref.group_kind != CRD:

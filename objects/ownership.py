@@ -52,7 +52,7 @@ def asks_to_be_kept(obj: Json) -> bool:
 
 
 def allows_deletion(obj: Json) -> bool:
-    """Whether it bears the consent to lose whatever it holds."""
+    """Tells whether it bears the consent to lose whatever it holds."""
     return annotations_of(obj).get(DELETION_POLICY_ANNOTATION) == "Delete"
 
 
@@ -83,7 +83,7 @@ def is_owned(live: Json, instance: Subject, recorded_uid: str | None) -> bool:
 
 
 def is_restored(live: Json, instance: Subject) -> bool:
-    """Whether the object has the marks of an earlier instance of this name.
+    """Tells whether the object has the marks of an earlier instance of this name.
 
     Either both came from a backup, which gave them new UIDs, or that instance went without its
     cleanup. An object that was released has no marks.
@@ -119,7 +119,7 @@ def possible_owners(live: Json) -> list[ObjectRef]:
 
 
 def applied_at(live: Json) -> str:
-    """The time of our last write. Others' edits can take fields from us, but don't move it."""
+    """Returns the time of our last write. Others' edits can take fields, but don't move it."""
     return max((entry.get("time", "") for entry in _our_entries(live)), default="")
 
 
@@ -144,7 +144,7 @@ def is_ignored(path: FieldPath, ignored: Sequence[str]) -> bool:
 
 
 def ignored_but_ours(live: Json, ignored: Sequence[str]) -> list[str]:
-    """The ignored paths under which we still manage a field."""
+    """Returns the ignored paths under which we still manage a field."""
     ours = owned_fields(live, ()) if ignored else ()
     return [
         text

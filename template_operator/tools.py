@@ -39,7 +39,7 @@ _INSTALLER = Path(__file__).with_name("conda_install.py")
 
 
 def program(name: str) -> Path:
-    """The path of a program in PROGRAMS. Blocks while it is being installed, by any process."""
+    """Returns the path of one of PROGRAMS. Blocks while it is being installed, by any process."""
     if name not in _BUILDS:
         raise CommandError(f"unknown program {name!r}: expected one of {', '.join(PROGRAMS)}")
     if chosen := os.environ.get(path_variable(name)):

@@ -1,4 +1,4 @@
-"""The Temporal worker that runs our workflows and steps."""
+"""Runs our workflows and steps in a Temporal worker."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The watches on rendered objects."""
+"""Watches the rendered objects."""
 
 import sys
 from collections import Counter
@@ -50,7 +50,7 @@ class KnownObject(NamedTuple):
     hidden_writer: bool
     is_hook: bool
     place: int
-    """Its checksum, as in its instance's inventory."""
+    """This is its checksum, as in its instance's inventory."""
 
 
 class ObjectWatches(KindWatches):

@@ -52,7 +52,7 @@ class QueuedSignal:
     reason: str
     lane: Lane
     flow: str = ""
-    """The flows of a lane take turns. By default each namespace is one."""
+    """The flows of a lane are served in rotation. By default each namespace is one."""
     weight: int = 1
     """It takes this many of the urgent slots."""
     unfinalized_kinds: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The life of one TemplateInstance. Each step is the file of that name in `activities/`.
+"""Runs the life of one TemplateInstance. Each step is the file of that name in `activities/`.
 
 Recorded histories must keep replaying: put any change to the order or number of activities,
 timers or search attribute updates behind `InstanceState.version`, or behind a result that no
@@ -50,7 +50,7 @@ class InstanceWorkflow:
             now = await self._wait_for_work()
             if steps.history_is_long():
                 await self._continue_as_new()
-            if self._cleanup.has_result:  # A prune or a finalization that had to retry.
+            if self._cleanup.has_result:  # A prune or a finalization had to retry.
                 await self._cleanup.take_result()
                 continue
             if state.repair_is_due(now):  # Passes fail or wait, and an object has drifted.

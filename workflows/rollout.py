@@ -1,4 +1,4 @@
-"""The rollout of one revision of a Template. The steps are in `activities/`.
+"""Runs the rollout of one revision of a Template. The steps are in `activities/`.
 
 Its state is in Kubernetes, so a run may begin at any point: it passes by each step that is not
 due. The rule for recorded histories in `workflows/instance.py` holds here too.

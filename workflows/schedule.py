@@ -1,4 +1,4 @@
-"""When an instance's next pass and next observation are due. Times are workflow seconds."""
+"""Tells when an instance's next pass and next observation are due, in workflow seconds."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -36,29 +36,29 @@ class Schedule:
     observe_at: float | None = None
     poll_at: float | None = None
     fight_ends_at: Annotated[float | None, Field(alias="peace_at")] = None
-    """When the count of repairs starts again, unless more drift comes first."""
+    """The count of repairs starts again then, unless more drift comes first."""
     failures: int = 0
-    """Failed passes in a row."""
+    """This many passes in a row have failed."""
     polls: int = 0
     repairs: int = 0
-    """Repairs in a row, each soon after the last."""
+    """This many repairs came in a row, each soon after the last."""
     last_repaired: str = ""
     check_sources: Annotated[bool, Field(alias="sources_in_doubt")] = False
     """A source may have changed since the last pass read it."""
     only_feedback: bool = False
     """All that news comes from this instance's own writes."""
     futile_repairs: int = 0
-    """Repairs in a row that found nothing to write."""
+    """This many repairs in a row found nothing to write."""
     futile_at: float = 0
     drift_reported: bool = False
     """The next repair answers an event. One that merely follows a pass is never futile."""
     failed_observations: int = 0
     timeout_at: float | None = None
-    """When the wait that is under way counts as failed."""
+    """From then on, the wait that is under way counts as failed."""
     pods_at: float | None = None
-    """When Pods are read again, since no watch reports on them."""
+    """Pods are read again then, since no watch reports on them."""
     false_starts: int = 0
-    """Passes in a row that began since a wait seemed over, and came to the same wait."""
+    """This many passes in a row began since a wait seemed over, and came to the same wait."""
 
     @property
     def fighting(self) -> bool:

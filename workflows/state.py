@@ -31,7 +31,7 @@ _PREDECESSOR_SECONDS = 10
 
 DRIFT = "an object was edited or deleted"
 VERSION = 2
-"""Of the workflow's rules. A run keeps those that it began with, so that its history replays."""
+"""This numbers the workflow's rules. A run keeps those it began with, so that it replays."""
 
 
 @dataclass
@@ -50,17 +50,17 @@ class InstanceState:
     unfinalized_kinds: UnfinalizedKinds = ()
     version: int = 1
     attributes: dict[str, str] = field(default_factory=dict)
-    """The search attributes as last set. What the server says of them may differ on replay."""
+    """These search attributes were last set. What the server says may differ on replay."""
     cause: str = ""
-    """Why the next pass is due."""
+    """This says why the next pass is due."""
     late_kinds: tuple[str, ...] = ()
     refusals: tuple[Refusal, ...] = ()
-    """Those since the last change that name an object in the way. A pass reports only one."""
+    """These came since the last change, and name an object in the way. A pass reports one."""
     dependent_namespaces: tuple[str, ...] = ()
 
     @property
     def applied(self) -> Applied | None:
-        """The last pass, if it applied."""
+        """Gives the last pass, if it applied."""
         return self.last if isinstance(self.last, Applied) else None
 
     @property
@@ -70,7 +70,7 @@ class InstanceState:
 
     @property
     def obstacle(self) -> Obstacle | None:
-        """What the instance waits for."""
+        """Gives what the instance waits for."""
         return self.last.obstacle if isinstance(self.last, Waiting) else None
 
     @property

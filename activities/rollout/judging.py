@@ -27,7 +27,7 @@ class Verdict(Enum):
 
 
 class Judgement:
-    """Of one moment. It notes in `progress` who has missed the deadline."""
+    """Judges one moment. It notes in `progress` who has missed the deadline."""
 
     def __init__(
         self, progress: Progress, fleet: Mapping[str, Member], rollout: Rollout, clock: Clock
@@ -69,7 +69,7 @@ class Judgement:
         )
 
     def stages(self) -> list[StageStatus]:
-        """Without a last stage that is empty."""
+        """Leaves out a last stage that is empty."""
         *named, last = self._progress.stages
         return [
             StageStatus(name=name, **vars(self.counts(keys)))

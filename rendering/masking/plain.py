@@ -13,7 +13,7 @@ _ESCAPE_SEQUENCE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1
 
 
 def plain_text(text: str, limit: int = 2000) -> str:
-    """One line of at most `limit` characters, without terminal escapes or control characters.
+    """Returns one line of at most `limit` characters, with no escape or control character.
 
     A longer text loses its middle: the start names the subject and the end gives the cause.
     Mask first. The cost depends on `limit`, not on the length of the text.

@@ -96,7 +96,7 @@ async def _approve_held(kube: Client, picked: Picked, ref: ObjectRef) -> bool:
 
 
 def is_locked_by_strict_policy(live: Json, error: Forbidden) -> bool:
-    """Whether the refusal came from the policy of the Template that rendered the object."""
+    """Tells whether the refusal came from the policy of the Template that rendered the object."""
     uid = labels_of(live).get(TEMPLATE_UID_LABEL)
     return uid is not None and policy_refs(Subject("", "", uid))[0].name in str(error)
 

@@ -46,7 +46,7 @@ class Scope:
 
 
 def refusal(error: Exception) -> str:
-    """Without the advice to extend the operator's role: here it is the user who was refused."""
+    """Leaves out the advice on the operator's role, since here it is the user who was refused."""
     return str(error).partition(_ADVICE_FOR_THE_OPERATOR)[0]
 
 
@@ -57,7 +57,7 @@ def namespace_name(argument: str) -> str:
 
 
 def is_type(text: str, short: str, singular: str) -> bool:
-    """Whether it is one of kubectl's names for the kind."""
+    """Tells whether it is one of kubectl's names for the kind."""
     suffixes = "", f".{GROUP}", f".{VERSION}.{GROUP}"
     names = short, singular, f"{singular}s"
     return text.lower() in {name + suffix for name in names for suffix in suffixes}
@@ -98,7 +98,7 @@ class Listing(NamedTuple):
     """The one that was searched. None for all."""
     instances: list[Instance]
     templates: dict[ObjectRef, Json]
-    """Those of the instances' Templates that the user may read."""
+    """The user may read these of the instances' Templates."""
 
 
 async def read_all(scope: Scope, everywhere: bool) -> Listing:

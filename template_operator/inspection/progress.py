@@ -1,4 +1,4 @@
-"""What only Temporal knows of an instance. Without Temporal, the commands do without it."""
+"""Asks what only Temporal knows of an instance. Without Temporal, the commands do without it."""
 
 import asyncio
 import os
@@ -83,7 +83,7 @@ async def progress_of(
 
 
 async def diagnoses(instances: Sequence[Instance]) -> dict[Subject, Diagnosis | None] | None:
-    """None without Temporal. An instance's entry is None if it has no workflow."""
+    """Returns None without Temporal. An instance's entry is None if it has no workflow."""
     try:
         if instances and (config := temporal_config()):
             temporal = await connect_promptly(config)

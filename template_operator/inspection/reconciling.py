@@ -59,7 +59,7 @@ def request_patch(*, awaited: bool = False) -> Json:
 
 
 async def reconcile_and_wait(scope: Scope, choice: Choice, seconds: int) -> bool:
-    """Whether all went well. 0 seconds is no limit."""
+    """Tells whether all went well. 0 seconds is no limit."""
     async with scope.connect() as (kube, namespace):
         picked = await choice.pick(kube, namespace)
         if not picked.refs:

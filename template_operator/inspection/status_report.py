@@ -1,4 +1,4 @@
-"""One instance, explained."""
+"""Explains one instance."""
 
 import time
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""From the files to a preview of every instance that they affect."""
+"""Turns the files into a preview of every instance that they affect."""
 
 from dataclasses import dataclass
 

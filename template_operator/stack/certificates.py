@@ -1,4 +1,4 @@
-"""Keys and a serving certificate for servers on loopback."""
+"""Writes keys and a serving certificate for local servers."""
 
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address

@@ -1,4 +1,4 @@
-"""A control plane and Temporal on loopback, ready for the operator."""
+"""Starts a control plane and Temporal on loopback, ready for the operator."""
 
 import json
 import os
@@ -28,7 +28,7 @@ _SCRIPTS = ("template-operator", "kubectl-template_operator", "kubectl_complete-
 
 
 class LocalStack:
-    """A context manager. `progress` is told of each step of starting."""
+    """This is a context manager. `progress` is told of each step of starting."""
 
     control_plane: ControlPlane
     temporal: TemporalServer
