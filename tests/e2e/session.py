@@ -75,15 +75,9 @@ def run_with_local_operator(folder, arguments):
         cleanup.callback(operator.stop)
         operator.launch(["run"])
         operator.wait_ready()
-        cleanup.callback(
-            stack.run,
-            "kubectl",
-            "delete",
-            f"templateinstances.{GROUP}",
-            "--all",
-            "-A",
-            "--timeout=3m",
-        )
+        # Their finalizers need the operator, so they go while it still runs.
+        ours = f"templateinstances.{GROUP},templates.{GROUP}"
+        cleanup.callback(stack.run, "kubectl", "delete", ours, "--all", "-A", "--timeout=3m")
         tests = (_TESTS, f"--ignore={_TESTS / 'test_image.py'}", "--numprocesses", _PROCESSES)
         status = _pytest(folder, *tests, *arguments)
         if status:
