@@ -1,6 +1,9 @@
 """No password and no Pod template changes with an upgrade, or with ordinary changes after it."""
 
+from contextlib import suppress
+
 import pytest
+from temporalio.client import WorkflowQueryFailedError
 
 from tests.cluster.support import Workflows, uid
 from tests.support.cluster import Cluster, condition
@@ -106,7 +109,7 @@ def before(dev, repository):
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_generated_values_stay(dev, before, cluster, bare_cli, scene):
+def test_generated_values_stay(dev, released_version, before, cluster, bare_cli, scene):
     app, workflows = instance("app", scene, "app"), Workflows(dev, cluster)
 
     def after_a_pass():
@@ -114,6 +117,13 @@ def test_generated_values_stay(dev, before, cluster, bare_cli, scene):
         assert condition(live)["reason"] == "Reconciled", condition(live)["message"]
         return generated(cluster, scene)
 
+    def answers():
+        with suppress(WorkflowQueryFailedError):
+            workflows.wait_idle(cluster.get(app))
+            return True
+
+    # Now and then 0.1.0 writes a history that it can't replay itself, which the sweep replaces.
+    cluster.wait_for(answers, timeout=150 if released_version == "0.1.0" else 0)
     assert after_a_pass() == before[scene]
 
     reconciled = bare_cli("reconcile", "app", "-n", scene, "--wait", env=dev.env)
