@@ -32,6 +32,8 @@ _serial = itertools.count(1)
 
 # The servers are written in Go. This trades memory for much of their time on the CPU.
 os.environ.setdefault("GOGC", "300")
+# Several stacks share the cores, so a server's further threads would only spin for work.
+os.environ.setdefault("GOMAXPROCS", "1")
 
 
 def pytest_addoption(parser):
