@@ -14,20 +14,23 @@ from activities.plan.orphans import plan_prune, sort_unrendered
 from activities.plan.planner import Plan, Planner
 from activities.read.findings import examine
 from activities.read.health import assess
+from activities.read.revision import staging_of
 from activities.read.snapshot import Snapshot, SnapshotCache
 from activities.read.waits import obstacle_at, wait_for
 from activities.render import render
 from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.outcomes import Outcome
-from activities.report.passes import PassApplied, PassWaits, freezes_at_once
+from activities.report.passes import PassApplied, PassSkipped, PassWaits, freezes_at_once
 from activities.runtime.contracts import Applied, Deleting, Gone, PassRequest, PassResult, Rendered
-from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone
+from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.inventory import PRUNE, entry_for
 from activities.store.revisions import keep_baseline
 from activities.store.saved_render import discard_render
 from crds.conditions import Reason
+from objects.freezing import applied_content_of
+from objects.ownership import is_restored
 
 
 async def apply(tools: Toolbox, cache: SnapshotCache, request: PassRequest) -> PassResult:
@@ -55,12 +58,32 @@ async def apply(tools: Toolbox, cache: SnapshotCache, request: PassRequest) -> P
 async def _plan_and_act(attempt: Attempt, snapshot: Snapshot) -> Ending:
     work = None
     try:
-        await keep_baseline(attempt.tools, snapshot.template)
-        work = Applying(attempt, snapshot, await Planner.for_pass(attempt.target, snapshot))
+        planner = await Planner.for_pass(attempt.target, snapshot)
+        if restored := await _restored_before_its_turn(attempt, snapshot, planner.plan):
+            return restored
+        work = Applying(attempt, snapshot, planner)
         return await _act(attempt, snapshot, work)
     except Failure as failure:
         await attempt.announce_writes()
         return await failed_pass(attempt.target, snapshot, failure, work.outcomes if work else None)
+
+
+async def _restored_before_its_turn(
+    attempt: Attempt, snapshot: Snapshot, plan: Plan
+) -> PassSkipped | None:
+    """Keeps an instance as it is that has been restored with its objects, but without its status.
+
+    The Template may have been restored too, with content that its rollout had refused.
+    """
+    staging = staging_of(snapshot.template)
+    if staging is None or staging.is_granted or applied_content_of(snapshot.instance.raw):
+        return None
+    lives = (each.live for each in plan.owned if each.live)
+    if not (restored := [live for live in lives if is_restored(live, snapshot.instance.subject)]):
+        return None
+    await attempt.record.add_finalizer()
+    found = [*restored, *plan.search.objects]
+    return PassSkipped(snapshot, Reason.AWAITING_TURN, found, snapshot.recorded_parameters)
 
 
 async def _act(attempt: Attempt, snapshot: Snapshot, work: Applying) -> Ending:
@@ -77,6 +100,8 @@ async def _act(attempt: Attempt, snapshot: Snapshot, work: Applying) -> Ending:
         return PassWaits(snapshot, wait, obstacle, work.outcomes)
 
     tools, instance, plan, outcomes = attempt.tools, attempt.instance, work.plan, work.outcomes
+    with failing_as(Reason.APPLY_FAILED, "can't record the Template's content"):
+        await keep_baseline(tools, snapshot.template)
     prune = await plan_prune(tools, instance, snapshot, plan)
     values = None if freezes_at_once(snapshot, prune) else snapshot.basis.inputs.parameters
     objects, recorded = [each.as_owned for each in outcomes.owned], snapshot.recorded_parameters

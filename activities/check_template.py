@@ -3,14 +3,14 @@
 from contextlib import aclosing
 
 from activities.read.basis import helm_environment
-from activities.read.revision import ledger_or_substitute, staged_template
+from activities.read.revision import staged_template, stored_or_recovered
 from activities.read.template import is_permitted
 from activities.report.template import Checks, TemplateRecord
 from activities.runtime.contracts import TemplateVerdict
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.ledger import LedgerStore
-from activities.store.revisions import discard_all, keep_baseline
+from activities.store.revisions import discard_all, discard_revisions
 from activities.strict.enforce import enforce, lift
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason
@@ -50,7 +50,8 @@ async def _check_or_let_go(tools: Toolbox, record: TemplateRecord) -> TemplateVe
         )
         checks.failed(Type.DELETING, Reason.DELETION_BLOCKED, message)
     if template:
-        await keep_baseline(tools, template)
+        if template.spec.rollout is None:
+            await discard_revisions(tools, template)
         await _set_enforcement(tools, record, template, checks)
         await _validate(tools, template, checks)
     await record.write_checks(checks)
@@ -108,8 +109,8 @@ async def _ignored_fields(
     ignored = IgnoredFields.of(template.spec)
     if template.spec.rollout:
         with failing_as(Reason.POLICY_INACTIVE, "can't read the Template's revisions"):
-            stored = await LedgerStore(tools, record.subject).load()
-        ledger = ledger_or_substitute(stored, record.raw)
+            stored = await LedgerStore(tools, record.subject).peek()
+        ledger = stored_or_recovered(stored, record.raw, {})
         stable = await staged_template(tools, record.raw, ledger, None)
         if stable.spec.object_rules != template.spec.object_rules:
             ignored += IgnoredFields.of(stable.spec)

@@ -10,7 +10,7 @@ from activities.read.dependencies import unmet_dependency
 from activities.read.findings import examine, output_sources
 from activities.read.health import Assessment
 from activities.read.sources import Inputs, are_same_sources, read_inputs, short_digest
-from activities.read.template import frozen_or_suspended, is_frozen, permitted_template
+from activities.read.template import is_frozen, permitted_template, why_not_synced
 from activities.read.waits import obstacle_at, running_hook
 from activities.report.draft import failed_step
 from activities.report.findings import Observed
@@ -57,7 +57,7 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
     parameters = inputs.parameters if inputs else None
     recorded = status.resolved_parameters or []
     findings = await examine(tools, template, instance, wanted, parameters, recorded)
-    is_synced = not frozen_or_suspended(instance, template)
+    is_synced = not why_not_synced(instance, template)
     wait = status.wait if is_synced else None
     obstacle = await _obstacle(tools, target, template, wait, findings.assessment) if wait else None
     # What has gone is recorded here, unless a prune is pending or a pass will follow.

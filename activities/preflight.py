@@ -1,71 +1,140 @@
-"""The preflight step deals the instances out to stages, and dry-runs the revision for each.
+"""The preflight step examines some of a rollout's members: their stages, and a dry run for each.
 
-It writes no instance's object.
+It writes nothing. It leaves members for its next run once it has taken a few seconds.
 """
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import aclosing
+import time
+from contextlib import suppress
 
+from activities.plan.forecast import Forecast, dry_run
 from activities.read.dependencies import unmet_dependency
-from activities.read.revision import staged_template
+from activities.read.revision import StagedTemplate, staged_template
 from activities.report.template import TemplateRecord
-from activities.rollout.context import RolloutContext, run_step
-from activities.rollout.dry_run import Forecast, dry_run
-from activities.rollout.member import MESSAGE_LIMIT, Member
-from activities.rollout.stages import Candidate, deal
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import RolloutView, Task
-from activities.runtime.failure import Failure, UnlessItFails
+from activities.runtime.contracts import PreflightRequest
+from activities.runtime.failure import Failure, SubjectGone, UnlessItFails
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.store.ledger import key_of
-from crds.base import Json, at_most
-from crds.names import ABORT_ANNOTATION, API_VERSION, INSTANCE_KIND
-from crds.refs import ObjectRef, Subject, template_ref_of
-from crds.rollout import FAILURES_LISTED, InstanceFailure, Phase, PreflightSummary
-from crds.template import Template
-from kube.client import Selection
+from activities.store.ledger import LedgerStore
+from crds.refs import ObjectRef, template_ref_of
+from crds.rollout import Stage
+from kube.errors import Rejected
+from objects.freezing import applied_content_of
 from objects.ownership import labels_of
 from rendering.masking import plain_text
-from rendering.selectors import namespace_permitted
+from rendering.selectors import matches, namespace_permitted
+from rollouts.actions import Candidate, Try
+from rollouts.events import DryRun, Examined, Tried
+from rollouts.ledger import Ledger
+from rollouts.member import MESSAGE_LIMIT, key_of
 
 _AT_ONCE = 4
+_SECONDS = 10
 
 
-async def preflight(tools: Toolbox, template: Subject) -> RolloutView:
-    return await run_step(tools, template, Task.PREFLIGHT, _preflight)
+async def preflight(tools: Toolbox, request: PreflightRequest) -> Tried:
+    with suppress(SubjectGone):
+        record = await TemplateRecord.load(tools.kube, request.subject)
+        try:
+            return await _preflight(tools, record, request.batch)
+        except Rejected as error:  # The step is tried again without end, so this has to show.
+            await record.report_on_rollout(f"The rollout can't go on: {error}")
+            raise
+    return Tried(request.batch.rollout_id, generation=0)
 
 
-async def _preflight(context: RolloutContext) -> None:
-    await context.commit()  # The last rollout may have left an instance astray.
-    trial = _Trial(context)
-    trying = asyncio.create_task(trial.run())
+async def _preflight(tools: Toolbox, record: TemplateRecord, batch: Try) -> Tried:
+    ledger = await LedgerStore(tools, record.subject).peek()
+    is_current = ledger and ledger.progress and ledger.progress.id == batch.rollout_id
+    if not (ledger and is_current and ledger.generation == record.generation):
+        return Tried(batch.rollout_id, generation=0)
     try:
-        while not trying.done():
-            if context.is_outdated:
-                return
-            if context.course.is_asked(ABORT_ANNOTATION):
-                context.course.roll_back("It was aborted.")
-                await context.commit()
-                return
-            news = asyncio.create_task(context.wait_for_news())
-            try:
-                await asyncio.wait([trying, news], return_when=asyncio.FIRST_COMPLETED)
-            finally:  # This also runs if the step is cancelled, which a wait does not pass on.
-                has_news = not news.cancel()
-            if has_news:
-                news.result()
-        trying.result()
+        new = await staged_template(tools, record.raw, ledger, batch.revision)
+        examiner = _Examiner(tools, record, ledger, new, batch.failures_wanted)
+        examined = await each(batch.candidates, examiner.examine, _AT_ONCE)
     except Failure as failure:
         if failure.outage:
             raise
-        trial.refusal = f"The revision can't be used: {failure.message}"
-    finally:
-        trying.cancel()
-    if not context.is_outdated:
-        trial.conclude()
-        await context.commit()
+        return Tried(batch.rollout_id, record.generation, refusal=failure.message)
+    return Tried(batch.rollout_id, record.generation, tuple(filter(None, examined)))
+
+
+class _Examiner:
+    def __init__(
+        self,
+        tools: Toolbox,
+        record: TemplateRecord,
+        ledger: Ledger,
+        new: StagedTemplate,
+        failures_wanted: int,
+    ) -> None:
+        self._tools, self._record, self._ledger, self._new = tools, record, ledger, new
+        self._stages = new.spec.rollout.stages if new.spec.rollout else []
+        self._failures_wanted = failures_wanted
+        self._ends_at = time.monotonic() + _SECONDS
+        self._namespaces: dict[str, dict[str, str]] = {}
+
+    async def examine(self, candidate: Candidate) -> Examined | None:
+        """Returns None for one that is left for later."""
+        if self._failures_wanted <= 0 or time.monotonic() > self._ends_at:
+            return None
+        ref = ObjectRef.instance(candidate.namespace, candidate.name)
+        raw = await self._tools.kube.get_if_exists(ref)
+        is_same = raw and key_of(raw["metadata"]["uid"]) == candidate.key
+        if not (raw and is_same and template_ref_of(raw) == ObjectRef.of(self._record.raw)):
+            return Examined(candidate.key)
+        labels = await self._labels_of(candidate.namespace)
+        is_permitted = namespace_permitted(self._new, candidate.namespace, labels)
+        if not is_permitted and applied_content_of(raw) is None:
+            return Examined(candidate.key)
+        given = {parameter["name"] for parameter in raw["spec"].get("parameters", ())}
+        declared = {parameter.name for parameter in self._new.spec.parameters}
+        return Examined(
+            candidate.key,
+            tuple(stage.name for stage in self._stages if _selects(stage, labels_of(raw), labels)),
+            await self._try(Instance(raw)) if candidate.needs_dry_run and is_permitted else None,
+            tuple(sorted((given - declared) & self._new.staging.known_parameters)),
+        )
+
+    async def _labels_of(self, namespace: str) -> dict[str, str]:
+        """Reads the namespace only if some selector asks for its labels."""
+        targets = self._new.spec.target_namespaces
+        is_needed = (targets and targets.selector) or any(
+            s.namespace_selector for s in self._stages
+        )
+        if is_needed and namespace not in self._namespaces:
+            live = await self._tools.kube.find(ObjectRef("v1", "Namespace", "", namespace))
+            self._namespaces[namespace] = labels_of(live) if live else {}
+        return self._namespaces.get(namespace, {})
+
+    async def _try(self, instance: Instance) -> DryRun | None:
+        if await _lacks_dependency(self._tools, instance):
+            return None
+        forecast = await dry_run(self._tools, instance, self._new)
+        if (failure := forecast.failure) is None:
+            return _counted(forecast)
+        fails_already = await self._fails_on_stable(instance, failure)
+        self._failures_wanted -= not fails_already
+        message = plain_text(failure.message, MESSAGE_LIMIT)
+        return DryRun(reason=failure.reason, message=message, fails_already=fails_already)
+
+    async def _fails_on_stable(self, instance: Instance, failure: Failure) -> bool:
+        # If the outage is the API server's, this raises and the step starts again.
+        if failure.outage:
+            await TemplateRecord.load(self._tools.kube, self._record.subject)
+        if not self._ledger.stable or (instance.status.phase == "Ready" and not failure.outage):
+            return False
+        stable = await staged_template(self._tools, self._record.raw, self._ledger, None)
+        return (await dry_run(self._tools, instance, stable)).failure is not None
+
+
+def _selects(stage: Stage, own: dict[str, str], namespace: dict[str, str]) -> bool:
+    pairs = (stage.selector, own), (stage.namespace_selector, namespace)
+    return all(selector is None or matches(selector, labels) for selector, labels in pairs)
+
+
+def _counted(found: Forecast) -> DryRun:
+    return DryRun(found.created, found.changed, found.deleted, found.large_prune, found.shared_crds)
 
 
 async def _lacks_dependency(tools: Toolbox, instance: Instance) -> bool:
@@ -73,109 +142,3 @@ async def _lacks_dependency(tools: Toolbox, instance: Instance) -> bool:
     with UnlessItFails():
         return await unmet_dependency(tools, instance) is not None
     return True
-
-
-class _Trial:
-    def __init__(self, context: RolloutContext) -> None:
-        self.refusal = ""
-        self._context = context
-        self._progress = context.progress
-        self._rollout = context.rollout
-        self._summary = PreflightSummary()
-        self._reachable: list[Json] = []
-        self._failures: list[InstanceFailure] = []
-        self._shared_crds: set[str] = set()
-        self._budget = 0
-
-    async def run(self) -> None:
-        """Raises Failure."""
-        context, raw = self._context, self._context.record.raw
-        new = await staged_template(context.tools, raw, context.ledger, self._progress.revision)
-        await self._deal(new)
-        # Even without a preflight, one instance tells whether a shared CRD would change.
-        few = 1 if new.spec.helm else 0
-        tried = self._reachable if self._rollout.preflight else self._reachable[:few]
-        await each(tried, lambda raw: self._try(Instance(raw), new), _AT_ONCE)
-
-    def conclude(self) -> None:
-        progress, status, course = self._progress, self._progress.status, self._context.course
-        if self._rollout.preflight:
-            status.preflight = self._summary
-        if self._rollout.preflight and len(self._failures) > self._budget:
-            status.failed, status.failures = len(self._failures), self._failures[:FAILURES_LISTED]
-            first = self._failures[0]
-            self.refusal = (
-                f"Revision {progress.revision} would fail for {len(self._failures)} of the"
-                f" {self._summary.instances} instances tried, first for {first.instance}:"
-                f" {first.message.rstrip('.')}."
-            )
-        if self.refusal:
-            return course.refuse(Phase.REJECTED, self.refusal)
-        if not self._reachable:
-            status.skipped = status.total
-            return course.make_stable()
-        progress.warnings = list(self._warnings())
-        return course.begin_stages()
-
-    async def _deal(self, template: Template) -> None:
-        kube, ref = self._context.tools.kube, ObjectRef.of(self._context.record.raw)
-        listed = await kube.list(Selection("v1", "Namespace", metadata_only=True))
-        namespaces = {obj["metadata"]["name"]: labels_of(obj) for obj in listed}
-        freezes = self._context.freezes
-        candidates: list[Candidate] = []
-        async with aclosing(kube.pages(Selection(API_VERSION, INSTANCE_KIND))) as pages:
-            async for page in pages:
-                for instance in (raw for raw in page["items"] if template_ref_of(raw) == ref):
-                    member = Member.of(instance)
-                    labels = namespaces.get(member.subject.namespace, {})
-                    if namespace_permitted(template, member.subject.namespace, labels):
-                        candidates.append((member, labels_of(instance), labels))
-                        instance["metadata"].pop("managedFields", None)
-                        self._reachable += [instance] * member.is_reachable(freezes=freezes)
-        self._progress.stages = deal(self._rollout, candidates, freezes=freezes)
-        self._progress.status.total = len(candidates)
-        self._budget = at_most(self._rollout.max_failures, len(candidates))
-
-    async def _try(self, instance: Instance, new: Template) -> None:
-        is_settled = len(self._failures) > max(self._budget, FAILURES_LISTED - 1)
-        if is_settled or await _lacks_dependency(self._context.tools, instance):
-            return
-        forecast = await dry_run(self._context.tools, instance, new)
-        if (failure := forecast.failure) is None:
-            self._count(key_of(instance.subject.uid), forecast)
-        elif await self._fails_on_stable(instance, failure):
-            self._summary.failing_already += 1
-        else:
-            name, message = str(instance.subject), plain_text(failure.message, MESSAGE_LIMIT)
-            self._failures.append(
-                InstanceFailure(instance=name, reason=failure.reason, message=message)
-            )
-        self._summary.instances += 1
-
-    async def _fails_on_stable(self, instance: Instance, failure: Failure) -> bool:
-        context = self._context
-        # If the outage is the API server's, this raises and the step starts again.
-        if failure.outage:
-            await TemplateRecord.load(context.tools.kube, context.record.subject)
-        if instance.status.phase == "Ready" and not failure.outage:
-            return False
-        stable = await staged_template(context.tools, context.record.raw, context.ledger, None)
-        return (await dry_run(context.tools, instance, stable)).failure is not None
-
-    def _count(self, key: str, forecast: Forecast) -> None:
-        self._summary.created += forecast.created
-        self._summary.changed += forecast.changed
-        self._summary.deleted += forecast.deleted
-        self._shared_crds.update(forecast.shared_crds)
-        if forecast.large_prune:
-            self._progress.large_prunes[key] = forecast.large_prune
-
-    def _warnings(self) -> Iterator[str]:
-        if self._shared_crds:
-            some = ", ".join(sorted(self._shared_crds)[:FAILURES_LISTED])
-            yield f"The first instance changes CRDs that all share: {some}."
-        if count := len(self._progress.large_prunes):
-            yield (
-                f"More objects would go than the prune limit allows, in {count} of the instances"
-                f" ({self._summary.deleted} in all)."
-            )

@@ -10,7 +10,7 @@ from secrets import token_hex
 from activities.read.basis import read_basis, still_holds
 from activities.read.dependencies import cycle_message, unmet_dependency
 from activities.read.snapshot import PartialSnapshot, Snapshot, SnapshotCache, take_snapshot
-from activities.read.template import freezes, frozen_or_suspended, require_permitted, template_for
+from activities.read.template import freezes, require_permitted, template_for, why_not_synced
 from activities.read.waits import running_hook, wait_for
 from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.passes import PassSkipped, PassWaits
@@ -51,7 +51,7 @@ async def _read(tools: Toolbox, record: InstanceRecord, request: PassRequest) ->
     try:
         seen = replace(seen, template=(template := await template_for(tools, instance)))
         await require_permitted(tools.kube, template, instance.subject.namespace)
-        if reason := frozen_or_suspended(instance, template):
+        if reason := why_not_synced(instance, template):
             is_in_doubt = request.late_kinds or not instance.inventory.entries
             found = (await search_owned(target, request.late_kinds)).objects if is_in_doubt else ()
             return PassSkipped(seen, reason, found)

@@ -12,7 +12,7 @@ from activities.act.attempt import Attempt
 from activities.act.writer import Writer
 from activities.plan.decisions import Defer, Refuse, in_apply_order
 from activities.plan.planner import Planner
-from activities.read.template import freezes, frozen_or_suspended, read_template, require_permitted
+from activities.read.template import freezes, read_template, require_permitted, why_not_synced
 from activities.report.findings import DriftRepaired
 from activities.report.outcomes import Outcomes
 from activities.report.passes import Intent
@@ -50,7 +50,7 @@ async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
     template = await read_template(tools.kube, ref)
     await require_permitted(tools.kube, template, instance.subject.namespace)
     target.require_in_scope(objects)
-    if freezes(template) or frozen_or_suspended(instance, template):
+    if freezes(template) or why_not_synced(instance, template):
         return None
     ignored, newer = IgnoredFields.of_json(saved.ignore_fields), IgnoredFields.of(template.spec)
     with suppress(ValueError):

@@ -21,6 +21,7 @@ class ConditionType(StrEnum):
     HOOKS_RUN = "HooksRun"
     LOOKUPS_ALLOWED = "LookupsAllowed"
     PRUNED = "Pruned"
+    REVERTED = "Reverted"
     HEALTHY = "Healthy"
     READY = "Ready"
     # Template, which has ParametersValid too
@@ -69,6 +70,8 @@ class Reason(StrEnum):
     PRUNE_HELD = "PruneHeld"
     ORPHANS_KEPT = "OrphansKept"
     REVISION_LOST = "RevisionLost"
+    AWAITING_TURN = "AwaitingTurn"
+    FIELDS_KEPT = "FieldsKept"
     DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
     PENDING = "Pending"
     SYNC_ACTIVE = "SyncActive"

@@ -26,6 +26,7 @@ from crds.sources import ValueFrom as ValueFrom
 from crds.sources import ValueSource as ValueSource
 from crds.template import LocalReference
 
+WHOLE_OBJECT = "*"
 Hold = Literal["Limit", "Rollout", "Rollback", "Data"]
 
 _ONE_VALUE = "set exactly one of value and valueFrom"
@@ -146,6 +147,8 @@ class RenderedResource(Model):
     """True for a chart's hook, which is never an orphan."""
     revision: int | None = None
     """The revision that rendered or dropped it, if that was not the stable one. 0 if unknown."""
+    kept_fields: list[str] | None = None
+    """The fields that a rollback could not take back, or * for the whole object."""
     held: Hold | None = None
     """Why this orphan stays: for a prune limit, until its rollout ends, after a rollback, or
     because it may hold data."""
@@ -290,7 +293,8 @@ class TemplateInstanceStatus(Model):
     applied_inputs: str | None = None
     """Set while all objects are applied, to a digest of the inputs that they were rendered from."""
     applied_content: str | None = None
-    """A digest of the Template's content, as a pass has last applied it in full."""
+    """A digest of the Template's content, as a pass has last applied it in full. Empty if that was
+    of another Template."""
     saved_render: str | None = None
     """Set while the last render is saved, to a digest of the inputs that it was applied with."""
     workflow_id: str | None = Field(default=None, alias="workflowID")

@@ -19,7 +19,7 @@ from crds.base import (
     require_unique,
     rules,
 )
-from crds.names import ABORT_ANNOTATION, RETRY_ANNOTATION
+from crds.names import ABORT_ANNOTATION, APPROVE_ANNOTATION, PAUSE_ANNOTATION, RETRY_ANNOTATION
 
 LAST_STAGE = "rest"
 FAILURES_LISTED = 20
@@ -40,6 +40,10 @@ def settings_in(spec: Json) -> Json:
 
 def content_digest(content: Json) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def parameters_in(content: Json) -> list[str]:
+    return [parameter["name"] for parameter in content.get("parameters", ())]
 
 
 class Stage(SpecModel):
@@ -115,6 +119,7 @@ class Phase(StrEnum):
 
 REFUSED = (Phase.REJECTED, Phase.HALTED, Phase.ROLLED_BACK)
 """The revision stays so until a retry or another edit."""
+RETRIABLE = (*REFUSED, Phase.ROLLING_BACK)
 SUPERSEDED = "Superseded"
 
 
@@ -137,7 +142,7 @@ class Counts(Model):
     skipped: int = 0
     """Those that were deleted, frozen or suspended."""
     unhealthy_before: int = 0
-    """Those that were failing or unhealthy before their turn. They never count as failed."""
+    """Those that were unhealthy on the stable revision. They never count as failed."""
 
 
 class StageStatus(Counts):
@@ -156,6 +161,8 @@ class PreflightSummary(Model):
     """Objects that would be deleted or released."""
     failing_already: int = 0
     """Instances that fail on the stable revision too."""
+    dropped_parameters: list[str] | None = None
+    """The first 20 instances that still set a parameter which the revision no longer declares."""
 
 
 class RevisionStatus(Model):
@@ -167,6 +174,8 @@ class RevisionStatus(Model):
     """When the operator first saw it."""
     result: str
     """The last phase of its rollout, or Superseded."""
+    adopted: bool | None = None
+    """True if it was never rolled out, but was what instances ran when the rollout was added."""
 
 
 class RolloutStatus(Counts):
@@ -180,7 +189,7 @@ class RolloutStatus(Counts):
     revision: int = 0
     """The revision that the Template's spec has."""
     stable_revision: int = 0
-    """The last revision whose rollout completed."""
+    """The last revision whose rollout completed, or 0 if there is none."""
     stage: str | None = None
     """The current stage, or the one at which the rollout stopped."""
     stages: list[StageStatus] = []
@@ -197,6 +206,10 @@ class RolloutStatus(Counts):
     """What it waits for, or why it stopped."""
     history: list[RevisionStatus] = []
     """The revisions that are kept."""
+    earlier_parameters: list[str] | None = None
+    """Only earlier revisions have declared these. Instances may still set them."""
+    report_request: str | None = None
+    """By a new value, the rollout asks the watcher for a report on the instances."""
     workflow_id: str | None = Field(default=None, alias="workflowID")
     """The ID of the rollout's workflow in Temporal."""
 
@@ -207,13 +220,22 @@ class RolloutStatus(Counts):
 
 def is_retry_asked(template: Json, rollout_id: str, phase: str) -> bool:
     asked = template["metadata"].get("annotations", {}).get(RETRY_ANNOTATION)
-    return asked == rollout_id and phase in (*REFUSED, Phase.ROLLING_BACK)
+    return asked == rollout_id and phase in RETRIABLE
 
 
 def is_late_abort_asked(template: Json, rollout_id: str, phase: str) -> bool:
     """Of a rollout that has stopped with instances left on a revision that is not stable."""
     asked = template["metadata"].get("annotations", {}).get(ABORT_ANNOTATION)
-    return asked == rollout_id and phase in (Phase.REJECTED, Phase.HALTED)
+    has_stable = bool(template.get("status", {}).get("rollout", {}).get("stableRevision"))
+    return has_stable and asked == rollout_id and phase in (Phase.REJECTED, Phase.HALTED)
+
+
+def edition_of(template: Json) -> str:
+    """Returns a digest that changes with the spec, and with each request to the rollout."""
+    metadata = template["metadata"]
+    requests = APPROVE_ANNOTATION, PAUSE_ANNOTATION, ABORT_ANNOTATION, RETRY_ANNOTATION
+    asked = {key: metadata.get("annotations", {}).get(key) for key in requests}
+    return f"{metadata['generation']}-{content_digest(asked)[:10]}"
 
 
 def revision_key_of(template: Json) -> str:

@@ -19,7 +19,7 @@ from crds.base import (
     rules,
 )
 from crds.conditions import Condition
-from crds.rollout import Rollout, RolloutStatus
+from crds.rollout import Rollout, RolloutStatus, content_digest, content_in
 from crds.sources import DEFAULT_NEEDS_SOURCE, ValueFrom
 
 ParameterType = Literal["string", "number", "bool", "array", "object"]
@@ -286,6 +286,11 @@ class TemplateSpec(SpecModel):
         require_unique([parameter.name for parameter in self.parameters], "parameter")
         require_unique([output.name for output in self.outputs], "output")
         return self
+
+    @property
+    def content_mark(self) -> str:
+        """Gives a digest that stays the same when only a setting such as the mode changes."""
+        return content_digest(content_in(self.model_dump(mode="json", exclude_defaults=True)))[:10]
 
 
 class TemplateStatus(Model):

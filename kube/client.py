@@ -55,6 +55,12 @@ class Client:
         """Returns the object at exactly this version. Raises NotFound or KindNotServed."""
         return await self._request("GET", ref)
 
+    async def get_metadata(self, ref: ObjectRef) -> Json:
+        """Returns the object without its content. Raises NotFound or KindNotServed."""
+        resource = await self.discovery.resource(ref.api_version, ref.kind)
+        headers = self._headers() | {"Accept": metadata_only("PartialObjectMetadata")}
+        return await self._send("GET", resource.path(ref.namespace, ref.name), None, headers)
+
     async def get_if_exists(self, ref: ObjectRef) -> Json | None:
         try:
             return await self.get(ref)

@@ -1,6 +1,7 @@
-"""Decides whether an instance is frozen. The steps, the rollout and the watcher all ask here."""
+"""Tells what an instance runs and whether it is frozen, for the steps and the watcher alike."""
 
 from crds.base import Json
+from crds.refs import template_ref_of
 from objects.fields import at
 
 
@@ -21,3 +22,15 @@ def has_finished_applying(instance: Json) -> bool:
     status = instance.get("status", {})
     is_midway = at(status, "wait", "wave") is not None or at(status, "release", "pending")
     return "firstAppliedAt" in status and not is_midway
+
+
+def applied_content_of(instance: Json) -> str | None:
+    """Returns the mark of the content that the instance runs, or None if it runs none so far.
+
+    An instance that was restored without its status, or applied by version 0.1.0, runs an unknown.
+    """
+    status, wanted = instance.get("status", {}), template_ref_of(instance)
+    used = status.get("resolvedTemplateRef")
+    if used and (used.get("namespace"), used.get("name")) != (wanted.namespace, wanted.name):
+        return None
+    return status.get("appliedContent", "unknown" if "firstAppliedAt" in status else None) or None

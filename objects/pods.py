@@ -6,9 +6,9 @@ Messages quote names, reasons and exit codes only. A kubelet's free text could h
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 from crds.base import Json
+from crds.times import seconds_at
 from objects.fields import at
 from objects.health import condition_of
 
@@ -55,10 +55,6 @@ def steady_since(pod: Json) -> float:
     """Returns since when a Pod has been Ready with no restart, which may be too brief to show."""
     starts = [at(each, "state", "running", "startedAt") for each in _containers(pod)]
     return _latest(pod, _changed_at(pod, "Ready"), *starts)
-
-
-def seconds_at(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
 
 
 def _changed_at(pod: Json, condition: str) -> str | None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET, ObjectRef
+from crds.times import seconds_at
 from objects.fields import at
 from objects.health import Trouble, condition_of, updates_on_delete
 from objects.jobs import outcome_of
 from objects.ownership import annotations_of, is_terminating, labels_of
-from objects.pods import PATIENCE, Cause, cause_of, is_ready, seconds_at, steady_since
+from objects.pods import PATIENCE, Cause, cause_of, is_ready, steady_since
 
 WITH_PODS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB)
 

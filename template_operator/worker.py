@@ -11,11 +11,11 @@ from typing import Any
 from temporalio.client import Client as TemporalClient
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
+from activities.advance_rollout import advance_rollout
 from activities.apply import apply
-from activities.begin_rollout import begin_rollout
+from activities.ask_for_report import ask_for_report
 from activities.check_template import check_template
 from activities.finalize import finalize
-from activities.follow_rollout import follow_rollout
 from activities.observe import observe
 from activities.preflight import preflight
 from activities.prune import prune
@@ -25,7 +25,6 @@ from activities.repair import repair
 from activities.report.bugs import report_bug
 from activities.runtime import contracts
 from activities.runtime.activity import as_activity
-from activities.runtime.contracts import ROLLOUT_STEPS, Task
 from activities.runtime.shares import NamespaceShares
 from activities.runtime.toolbox import Toolbox
 from rendering.renderer import Renderer
@@ -61,12 +60,9 @@ def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
         (contracts.PRUNE, partial(prune, tools)),
         (contracts.FINALIZE, partial(finalize, tools)),
         (contracts.CHECK_TEMPLATE, partial(check_template, tools)),
-        (ROLLOUT_STEPS[Task.BEGIN], partial(begin_rollout, tools)),
-        (ROLLOUT_STEPS[Task.PREFLIGHT], partial(preflight, tools)),
-        *(
-            (ROLLOUT_STEPS[task], partial(follow_rollout, tools, task))
-            for task in (Task.APPROVAL, Task.TURNS, Task.SOAK, Task.SETTLE)
-        ),
+        (contracts.ADVANCE_ROLLOUT, partial(advance_rollout, tools)),
+        (contracts.PREFLIGHT, partial(preflight, tools)),
+        (contracts.ASK_FOR_REPORT, partial(ask_for_report, tools)),
     ]
     shares = NamespaceShares(per_namespace=2 * concurrency, in_all=8 * concurrency)
     return [as_activity(*step, shares, partial(report_bug, tools.kube)) for step in steps]

@@ -25,7 +25,7 @@ async def replay(history):
     return await replayer.replay_workflow(history, raise_on_replay_failure=False)
 
 
-@pytest.mark.parametrize("path", files.recorded(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", files.replayed(), ids=lambda path: path.stem)
 async def test_a_recorded_history_replays(path):
     failure = (await replay(files.load(path))).replay_failure
 
@@ -41,8 +41,14 @@ async def test_a_history_with_other_activities_does_not_replay():
     assert isinstance(result.replay_failure, NondeterminismError)
 
 
+def test_only_the_rollouts_of_0_2_0_are_replaced_instead():
+    """`tests/upgrade/test_rollouts.py` shows that they go on."""
+    replaced = set(files.recorded()) - set(files.replayed())
+    assert {path.stem for path in replaced} == {"rollout-1", "rollback-1"}
+
+
 def test_every_scene_is_recorded():
-    assert set(SCENES) <= {path.stem.rpartition("-")[0] for path in files.recorded()}
+    assert set(SCENES) <= {path.stem.rpartition("-")[0] for path in files.replayed()}
 
 
 def test_no_history_names_the_machine_that_recorded_it():

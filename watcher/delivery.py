@@ -13,7 +13,8 @@ from watcher.catch_up import until
 from watcher.directory import Directory
 from watcher.known import KnownInstance
 from watcher.object_watches import ObjectWatches
-from watcher.queue import Lane, QueuedSignal
+from watcher.queue import ROLLOUT, Lane, QueuedSignal
+from watcher.reporter import Reporter
 from watcher.source_watches import SourceWatches
 from watcher.stranded import Examiner
 from watcher.temporal import Workflows
@@ -28,11 +29,18 @@ class Delivery:
     objects: ObjectWatches
     sources: SourceWatches
     examiner: Examiner
+    reporter: Reporter
     knows_all_instances: Callable[[], bool]
+    is_watching: Callable[[], bool]
     _changes: dict[str, asyncio.Event] = field(default_factory=dict)
 
     async def send(self, signal: QueuedSignal) -> Callable[[], Awaitable[None]]:
         self.examiner.signalled(signal)
+        if signal.kind == ROLLOUT:
+            await until(self.is_watching)  # A report that is outdated would be false evidence.
+            take_report = partial(self.reporter.report_on, signal.subject.uid)
+            await self.workflows.deliver_report(signal.subject, take_report)
+            return partial(self.workflows.wait_until_done, signal)
         known = self.directory.instances.get(signal.subject.uid)
         if known is None:
             is_needed = signal.kind != INSTANCE_KIND or signal.start or signal.unfinalized_kinds

@@ -81,13 +81,23 @@ class Directory:
         neighbours = (self.instances[uid] for uid in self.by_namespace[place.partition("/")[0]])
         return next((each for each in neighbours if str(each.subject) == place), None)
 
+    @property
+    def rolling(self) -> list[KnownTemplate]:
+        """Gives the Templates whose rollout has work, and so should have a workflow."""
+        return [t for t in self.templates.values() if t.rollout and t.rollout.needs_workflow]
+
     def signal_turn(self, known: KnownInstance) -> None:
-        """The rollouts of a namespace share a flow, so a large stage holds up no tenant's edit."""
-        flow = f"rollouts in {known.template.partition('/')[0]}"
-        self.signal_instance(known.subject, "its turn in a rollout came", flow=flow)
+        """A turn counts towards the share of the Template's namespace, not the instance's."""
+        share = known.template.partition("/")[0]
+        reason, flow = "its turn in a rollout came", f"turns in {share}"
+        self.signal_instance(known.subject, reason, Lane.ROLLOUT, flow=flow, share=share)
 
     def signal_rollout(self, template: Subject, reason: str) -> None:
-        self.queue.post(QueuedSignal(ROLLOUT, template, Cause.CHANGE, reason, Lane.URGENT))
+        """Reports have a flow of their own, so that none waits for a large stage's turns."""
+        flow, share = f"reports in {template.namespace}", template.namespace
+        self.queue.post(
+            QueuedSignal(ROLLOUT, template, Cause.CHANGE, reason, Lane.ROLLOUT, flow, share)
+        )
 
     def dependent_namespaces(self, instance: Subject) -> tuple[str, ...]:
         """Past a few, one list of all instances is cheaper than one for each namespace."""

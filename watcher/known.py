@@ -6,7 +6,6 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import chain, filterfalse
 from typing import NamedTuple, Self
 
@@ -23,12 +22,14 @@ from crds.names import (
     tracked_gvk,
 )
 from crds.refs import Subject, dependencies_of, subject_of, template_ref_of
-from crds.rollout import Phase, needs_workflow, settings_in
+from crds.rollout import Phase, edition_of, needs_workflow, settings_in
 from crds.sources import source_of
+from crds.times import seconds_at
 from objects.first_kinds import first_kinds_of
 from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of, owner_uid
 from rendering.object_rules import IgnoredFields
+from rollouts.member import Member
 
 OVERDUE_SECONDS = 5
 """A change that is younger than this is not reported as unhandled."""
@@ -64,17 +65,13 @@ def _inventory(entries: list[Json]) -> "array[int]":
     return array("I", chain(*(sorted(checksum(e["kind"], e) for e in part) for part in parts)))
 
 
-def seconds_of(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp.upper()).timestamp()
-
-
 def _changed_at(obj: Json) -> float:
     """Returns when someone last wrote its spec, or began to delete it."""
     metadata = obj["metadata"]
     times = [metadata["creationTimestamp"], metadata.get("deletionTimestamp", "")]
     entries = metadata.get("managedFields", ())
     times += [entry.get("time", "") for entry in entries if "f:spec" in entry.get("fieldsV1", ())]
-    return seconds_of(max(times))
+    return seconds_at(max(times))
 
 
 def _inputs(obj: Json) -> int:
@@ -91,6 +88,9 @@ class KnownRollout(NamedTuple):
     stable_revision: int
     is_stalled: bool
     needs_workflow: bool
+    id: str
+    edition: str
+    report_request: str
 
     @classmethod
     def of(cls, template: Json) -> "KnownRollout | None":
@@ -103,6 +103,9 @@ class KnownRollout(NamedTuple):
             status.get("stableRevision", 0),
             status.get("stalled", False),
             needs_workflow(template),
+            status.get("id", ""),
+            edition_of(template),
+            status.get("reportRequest", ""),
         )
 
 
@@ -175,6 +178,7 @@ class KnownInstance:
     gate: str
     dependencies: tuple[str, ...]
     """Each is written as `namespace/name`."""
+    member: Member | None
     turn: str = ""
     observed_turn: str = ""
     has_pending_write: bool = False
@@ -209,10 +213,11 @@ class KnownInstance:
             defaulted=tuple({*sources} - {*_sources(obj, but=defaulted)}) if defaulted else (),
             phase=sys.intern(status.get("phase", "")),
             reason=sys.intern(ready.get("reason", "")),
-            since=seconds_of(since),
+            since=seconds_at(since),
             health=sys.intern(conditions.get(ConditionType.HEALTHY, {}).get("reason", "")),
             gate=sys.intern(" ".join(status.get("gate", {}).values())),
             dependencies=tuple(f"{ref.namespace}/{ref.name}" for ref in dependencies_of(obj)),
+            member=Member.of(obj),
             turn=sys.intern(annotations_of(obj).get(TURN_ANNOTATION, "")),
             observed_turn=sys.intern(status.get("observedTurn", "")),
             has_pending_write=any("pendingWrite" in entry for entry in entries),

@@ -11,9 +11,10 @@ from cachetools import LRUCache
 
 from crds.base import Json
 from crds.refs import Subject
+from crds.times import seconds_at
 from objects.ownership import applied_at
 from watcher.directory import Directory
-from watcher.known import KnownInstance, seconds_of
+from watcher.known import KnownInstance
 
 # An object's event may arrive before that of the status which announced it.
 _LAG_SECONDS = 2
@@ -53,7 +54,7 @@ class LateObjects:
             return False
         deleted_at = known.changed_at if known else self._finalized.get(owner, (None, inf))[1]
         created = obj["metadata"].get("creationTimestamp", "")
-        return applied >= created or seconds_of(applied) > deleted_at
+        return applied >= created or seconds_at(applied) > deleted_at
 
     def suspect(self, owner: str, checksum: int, seconds: float | None = None) -> None:
         """Checks a little later whether the object exists while its owner's inventory lacks it."""

@@ -5,6 +5,7 @@ has done the work. So a flood waits here, where waiting costs nothing, and not a
 """
 
 import asyncio
+import math
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable
@@ -24,6 +25,7 @@ URGENT_SLOTS = 16
 _URGENT_PER_BULK_SLOT = 4  # Whoever adds workers raises the bulk slots, and a flood needs more too.
 _LINGER_SECONDS = 0.5  # If nobody wants a slot for this long, it is given back without asking.
 _RETRY_SECONDS = 1.0
+_EDITING_SECONDS = 2.0  # Someone who has just made an edit is likely to make another.
 _SET_ASIDE_SECONDS = 10.0
 _MOST_SET_ASIDE = 200
 _HEALTH_DELAY = 0.15  # Controllers write a status several times in a row.
@@ -38,9 +40,11 @@ SIGNALS = prometheus_client.Counter(
 class Lane(IntEnum):
     URGENT = 0
     """Someone is likely waiting for this one instance."""
-    BULK = 1
+    ROLLOUT = 1
+    """It is a turn or a report. While people make edits, each namespace gets few of these slots."""
+    BULK = 2
     """The instance is one of many that a start, the sweep or one change concerns."""
-    HEALTH = 2
+    HEALTH = 3
     """Only `Healthy` can change, so this lane gets a single slot while the others are busy."""
 
 
@@ -53,6 +57,8 @@ class QueuedSignal:
     lane: Lane
     flow: str = ""
     """The flows of a lane are served in rotation. By default each namespace is one."""
+    share: str = ""
+    """In the lane for rollouts, the signals with the same share have a limit together."""
     weight: int = 1
     """It takes this many of the urgent slots."""
     unfinalized_kinds: tuple[str, ...] = ()
@@ -77,7 +83,7 @@ class QueuedSignal:
         if other.cause > self.cause:
             self.cause, self.reason = other.cause, other.reason
         if other.lane < self.lane:
-            self.lane, self.flow = other.lane, other.flow
+            self.lane, self.flow, self.share = other.lane, other.flow, other.share
         self.weight = max(self.weight, other.weight)
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
@@ -108,7 +114,7 @@ class _Lines:
         if (line := self.flows.get(signal.flow)) and line.pop(signal.key, None) and not line:
             del self.flows[signal.flow]
 
-    def take(self, slots: int, *, keeps_room: bool) -> QueuedSignal | None:
+    def take(self, slots: int, per_share: int, *, keeps_room: bool) -> QueuedSignal | None:
         """Gives a slot to the first signal of the first flow that may have one.
 
         With `keeps_room`, a flow gets a slot only while it has fewer than are left. So one flood
@@ -118,9 +124,10 @@ class _Lines:
         for signal in self.in_slots.values():
             taken[signal.flow] += signal.weight if keeps_room else 1
         free = slots - taken.total()
+        shares = Counter(signal.share for signal in self.in_slots.values() if signal.share)
         for flow, line in self.flows.items() if free > 0 else ():
-            if taken[flow] < free or not keeps_room:
-                signal = next(iter(line.values()))
+            signal = next(iter(line.values()))
+            if (taken[flow] < free or not keeps_room) and shares[signal.share] < per_share:
                 self.flows.move_to_end(flow)
                 self.discard(signal)
                 self.in_slots[signal.key] = signal
@@ -142,6 +149,7 @@ class SignalQueue:
         self._busy_until: dict[str, float] = {}
         self._delayed: set[str] = set()
         self._sent = 0
+        self._edited_at = -math.inf
         self._set_aside: dict[str, QueuedSignal] = {}
         self._owed: dict[str, str] = {}
 
@@ -166,6 +174,8 @@ class SignalQueue:
         """Merges the signal with one that waits. `paced` limits the rate of an endless stream."""
         signal.flow = signal.flow or signal.subject.namespace
         signal.serial, self.posted = self.posted, self.posted + 1
+        if (signal.lane, signal.cause) == (Lane.URGENT, Cause.CHANGE):
+            self._edited_at = time.monotonic()
         self._add(signal, paced=paced)
 
     def open_bulk(self) -> None:
@@ -180,7 +190,7 @@ class SignalQueue:
             while True:
                 for lane, lines in self._lanes.items():
                     while signal := lines.take(
-                        self._slots_of(lane), keeps_room=lane == Lane.URGENT
+                        self._slots_of(lane), self._rollout_share, keeps_room=lane == Lane.URGENT
                     ):
                         self._sending[signal.key] = self._waiting.pop(signal.key)
                         group.create_task(self._serve(signal, lines))
@@ -192,12 +202,17 @@ class SignalQueue:
                 self._news.clear()
 
     def _slots_of(self, lane: Lane) -> int:
-        if lane == Lane.URGENT:
+        if lane in (Lane.URGENT, Lane.ROLLOUT):
             return max(URGENT_SLOTS, _URGENT_PER_BULK_SLOT * self._bulk_slots)
         if lane == Lane.BULK:
             return self._bulk_slots if self.is_bulk_open else 0
         is_busy = self._lanes[Lane.URGENT].flows or self._lanes[Lane.BULK].flows
         return 1 if is_busy else self._bulk_slots
+
+    @property
+    def _rollout_share(self) -> int:
+        is_busy = time.monotonic() - self._edited_at < _EDITING_SECONDS
+        return self._slots_of(Lane.ROLLOUT) // (URGENT_SLOTS if is_busy else 2)
 
     def _add(self, signal: QueuedSignal, *, paced: bool = False) -> None:
         key = signal.key

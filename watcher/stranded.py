@@ -10,6 +10,7 @@ from dataclasses import replace
 from prometheus_client import Counter
 
 from crds.refs import Subject
+from crds.rollout import Phase
 from watcher.diagnosis import Diagnosis
 from watcher.directory import Directory
 from watcher.queue import ROLLOUT, Lane, QueuedSignal
@@ -23,6 +24,8 @@ _AT_ONCE = 8
 _SPOT_CHECKS = 50
 # This is longer than a workflow may rightly sit still with a change, as when it outwaits another.
 _REMINDER_SECONDS = 20
+_LONG_WAIT_SECONDS = 8
+_WAITING_FOR_A_PERSON = (Phase.WAITING_FOR_APPROVAL, Phase.PAUSED)
 
 REPLACED = Counter(
     "template_operator_workflows_replaced_total", "Workflows that were stranded, and started anew."
@@ -36,13 +39,17 @@ class Examiner:
         self._workflows = workflows
         self._directory = directory
         self._signalled: dict[str, QueuedSignal] = {}
+        self._reported: set[str] = set()
+        self._no_worker_at = -math.inf
         self._examining: list[QueuedSignal] = []
         self._reminded_at: dict[Subject, float] = {}
         self._spot_checked = 0
 
     def signalled(self, signal: QueuedSignal) -> None:
         """The next sweep makes sure that the workflow has acted on the signal."""
-        if signal.kind != ROLLOUT:  # Each sweep examines the rollouts anyway.
+        if signal.kind == ROLLOUT:
+            self._reported.add(signal.subject.uid)
+        else:
             self._signalled[signal.subject.uid] = signal
 
     def answered(self, signal: QueuedSignal) -> None:
@@ -54,6 +61,11 @@ class Examiner:
     def unexamined(self) -> set[str]:
         """Gives the UIDs of the workflows that may not have acted on a signal."""
         return {*self._signalled, *(signal.subject.uid for signal in self._examining)}
+
+    @property
+    def finds_no_worker(self) -> bool:
+        """Tells whether a workflow has just been found waiting long for a worker."""
+        return time.monotonic() - self._no_worker_at < _LONG_WAIT_SECONDS
 
     def take_over(self, is_unexamined: Callable[[str], bool]) -> None:
         """The next sweep examines the workflows that the last watcher did not get to."""
@@ -82,11 +94,17 @@ class Examiner:
             self._signalled = {each.subject.uid: each for each in waiting} | self._signalled
 
     async def _keep_rollouts_going(self) -> None:
-        for template in list(self._directory.templates.values()):
-            if template.rollout and template.rollout.needs_workflow:
-                found = await self._workflows.diagnose(ROLLOUT, template.subject)
-                if not found or await self._end_if_stranded(ROLLOUT, template.subject, found):
-                    self._directory.signal_rollout(template.subject, BY_THE_SWEEP)
+        """One that waits for a person has nothing to do, unless it has had a report."""
+        for template in self._directory.rolling:
+            is_idle = template.rollout and template.rollout.phase in _WAITING_FOR_A_PERSON
+            if is_idle and template.subject.uid not in self._reported:
+                continue
+            found = await self._workflows.diagnose(ROLLOUT, template.subject)
+            if not found or await self._end_if_stranded(ROLLOUT, template.subject, found):
+                self._directory.signal_rollout(template.subject, BY_THE_SWEEP)
+            elif found.is_idle:
+                self._reported.discard(template.subject.uid)
+        self._reported &= {template.subject.uid for template in self._directory.rolling}
 
     async def _examine(self, signal: QueuedSignal, is_overdue: bool) -> None:
         subject, queue = signal.subject, self._directory.queue
@@ -101,6 +119,8 @@ class Examiner:
         elif found.waiting_since is not None:
             self.unanswered[subject.uid] = min(found.waiting_since, earlier or time.time())
             self._signalled.setdefault(subject.uid, signal)
+            if found.waited(_LONG_WAIT_SECONDS):
+                self._no_worker_at = time.monotonic()
         elif is_overdue and found.is_idle and subject not in self._reminded_at:
             self._reminded_at[subject] = time.monotonic()
             self._directory.signal_instance(subject, BY_THE_SWEEP, flow=BY_THE_SWEEP)

@@ -18,7 +18,7 @@ from kube.errors import KubeError
 from objects.ownership import annotations_of, labels_of
 from watcher.directory import Directory
 from watcher.known import KnownInstance
-from watcher.queue import Lane, QueuedSignal
+from watcher.queue import ROLLOUT, Lane, QueuedSignal
 from watcher.stranded import BY_THE_SWEEP, Examiner
 from watcher.temporal import Workflows
 from workflows.signals import Cause
@@ -60,7 +60,7 @@ class Sweep:
         try:
             running = await self._running()
             await self._workflows.attributes.look_again()
-            await self.examiner.examine(running, overdue)
+            await self.examiner.examine({s for s, kind in running if kind != ROLLOUT}, overdue)
         except RPCError as error:
             log.warning("can't check the workflows", error=error.message)
             return
@@ -94,19 +94,22 @@ class Sweep:
         self._unfinished = unfinished
         return overdue
 
-    async def _running(self) -> dict[Subject, str]:
-        """Returns the subjects that have a workflow, each by its full name if it still exists."""
+    async def _running(self) -> set[tuple[Subject, str]]:
+        """Returns the subject and kind of each workflow, by its full name if it still exists."""
         running = await self._workflows.running()
         by_uid = {subject.uid: subject for subject in self._directory.subjects}
-        return {by_uid.get(subject.uid, subject): kind for subject, kind in running.items()}
+        return {(by_uid.get(subject.uid, subject), kind) for subject, kind in running}
 
-    def _start_and_end(self, running: dict[Subject, str]) -> None:
-        """Starts the workflows that someone has ended, and ends those whose subject is gone."""
-        wanted, queue = self._directory.subjects, self._directory.queue
-        for subject, kind in wanted.items() ^ running.items():
-            if subject.uid not in queue:
+    def _start_and_end(self, running: set[tuple[Subject, str]]) -> None:
+        """Starts the workflows that someone has ended, and ends those that have no more work."""
+        subjects, queue = self._directory.subjects, self._directory.queue
+        wanted = {*subjects.items(), *((each.subject, ROLLOUT) for each in self._directory.rolling)}
+        for subject, kind in wanted ^ running:
+            if kind == ROLLOUT:
+                self._directory.signal_rollout(subject, BY_THE_SWEEP)
+            elif subject.uid not in queue:
                 # The least signal will do, since a new workflow begins with a pass by itself.
-                cause = Cause.STATUS if subject in wanted else Cause.CHANGE
+                cause = Cause.STATUS if subject in subjects else Cause.CHANGE
                 queue.post(QueuedSignal(kind, subject, cause, BY_THE_SWEEP, Lane.BULK))
 
     async def _remove_stale_records(self) -> None:

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from itertools import starmap
@@ -29,8 +30,8 @@ from watcher.search_attributes import SearchAttributes
 from workflows import display
 from workflows.display import POSITION, Position
 from workflows.instance import INSTANCE_WORKFLOW
-from workflows.rollout import ROLLOUT_WORKFLOW
-from workflows.signals import CURRENT_STEP, LOOK_AGAIN, Signal
+from workflows.rollout import REPLACED_WORKFLOWS, ROLLOUT_WORKFLOW
+from workflows.signals import CURRENT_STEP, LOOK_AGAIN, REPORT, PackedReport, Signal
 from workflows.state import VERSION, InstanceState
 from workflows.steps import WORKFLOW_TASK_TIMEOUT
 from workflows.template import TEMPLATE_WORKFLOW
@@ -38,7 +39,7 @@ from workflows.template import TEMPLATE_WORKFLOW
 _RPC_TIMEOUT = timedelta(seconds=10)
 _BACK_PRESSURE_TIMEOUT = timedelta(seconds=5)
 _LONGEST_APPLY_AWAITED = 30
-_KIND_OF_PREFIX = {"templateinstance": INSTANCE_KIND, "template": TEMPLATE_KIND}
+_KIND_OF_PREFIX = {"templateinstance": INSTANCE_KIND, "template": TEMPLATE_KIND, "rollout": ROLLOUT}
 _WORKFLOWS = {
     INSTANCE_KIND: (INSTANCE_WORKFLOW, instance_workflow_id),
     TEMPLATE_KIND: (TEMPLATE_WORKFLOW, template_workflow_id),
@@ -60,6 +61,8 @@ class Workflows:
         self.problem: str | None = None
         """This says why the last signal failed. Temporal may answer reads while writes fail."""
         self._temporal = temporal
+        self._earlier_rollouts = asyncio.Lock()
+        self._has_ended_earlier_rollouts = False
 
     async def deliver(
         self,
@@ -86,11 +89,36 @@ class Workflows:
             queued.late_kinds,
             queued.dependent_namespaces,
         )
-        try:
+        with self._delivering(handle.id, start=start):
             if start:
                 await self._signal_with_start(handle.id, queued, signal, template, is_new)
             else:
                 await handle.signal(LOOK_AGAIN, signal, rpc_timeout=_RPC_TIMEOUT)
+
+    async def deliver_report(
+        self, template: Subject, take_report: Callable[[], PackedReport]
+    ) -> None:
+        """Starts the rollout's workflow too, if none is running."""
+        workflow_id = rollout_workflow_id(template)
+        with self._delivering(workflow_id, start=True):
+            await self._end_earlier_rollouts()
+            await self._temporal.start_workflow(
+                ROLLOUT_WORKFLOW,
+                args=[template, False],
+                id=workflow_id,
+                task_queue=self.task_queue,
+                task_timeout=WORKFLOW_TASK_TIMEOUT,
+                static_summary=f"{ROLLOUT} {template}",
+                start_signal=REPORT,
+                start_signal_args=[take_report()],
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+    @contextmanager
+    def _delivering(self, workflow_id: str, *, start: bool) -> Iterator[None]:
+        """Turns an error into Undelivered, and keeps `problem` up to date."""
+        try:
+            yield
         except RPCError as error:
             if error.status == RPCStatusCode.NOT_FOUND and not start:
                 self.problem = None
@@ -99,7 +127,7 @@ class Workflows:
                 self.attributes.register_again()  # They go with Temporal's database.
             else:
                 self.problem = f"Temporal fails: it takes no signals: {error.message}"
-            log.warning("can't signal", workflow=handle.id, error=error.message)
+            log.warning("can't signal", workflow=workflow_id, error=error.message)
             raise Undelivered from None
         self.problem = None
 
@@ -136,8 +164,8 @@ class Workflows:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
 
-    async def running(self) -> dict[Subject, str]:
-        """Returns the kind of each subject that has a workflow. It can lag by a moment.
+    async def running(self) -> set[tuple[Subject, str]]:
+        """Returns the subject and the kind of each workflow. It can lag by a moment.
 
         A subject's name is as its workflow's ID has it, which may be cut short. A workflow with an
         ID that is too long would be a second writer beside its successor, so it is ended.
@@ -147,7 +175,7 @@ class Workflows:
             page_size=1000,
             query=running_workflows_query(self.task_queue),
         )
-        found: dict[Subject, str] = {}
+        found: set[tuple[Subject, str]] = set()
         while True:
             page = await self._temporal.workflow_service.list_workflow_executions(
                 request, retry=True, timeout=_RPC_TIMEOUT
@@ -157,10 +185,21 @@ class Workflows:
                 if len(workflow_id := info.execution.workflow_id) > LONGEST_WORKFLOW_ID:
                     await self._terminate(workflow_id, info.execution.run_id, "its ID is too long")
                 elif prefix in _KIND_OF_PREFIX and len(place) == 3:
-                    found[Subject(*place)] = _KIND_OF_PREFIX[prefix]
+                    found.add((Subject(*place), _KIND_OF_PREFIX[prefix]))
             if not page.next_page_token:
                 return found
             request.next_page_token = page.next_page_token
+
+    async def _end_earlier_rollouts(self) -> None:
+        """Ends the runs of earlier versions once, as no worker has their code any more."""
+        async with self._earlier_rollouts:
+            if self._has_ended_earlier_rollouts:
+                return
+            types = " OR ".join(f"WorkflowType = '{name}'" for name in REPLACED_WORKFLOWS)
+            query = f"{running_workflows_query(self.task_queue)} AND ({types})"
+            async for run in self._temporal.list_workflows(query, rpc_timeout=_RPC_TIMEOUT):
+                await self._terminate(run.id, run.run_id, "it is of an earlier version")
+            self._has_ended_earlier_rollouts = True
 
     async def _signal_with_start(
         self, workflow_id: str, queued: QueuedSignal, signal: Signal, template: str, is_new: bool

@@ -19,10 +19,11 @@ from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.delivery import Delivery
 from watcher.directory import Directory
-from watcher.known import KnownInstance, KnownRollout, KnownTemplate, digest
+from watcher.known import KnownInstance, KnownTemplate, digest
 from watcher.mirror import Mirror
 from watcher.object_watches import ObjectWatches
 from watcher.queue import Lane, SignalQueue
+from watcher.reporter import Reporter
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
 from watcher.temporal import Workflows
@@ -77,13 +78,16 @@ class Watcher:
         self._kube = kube
         self._workflows = workflows
         self._sweep = Sweep(kube, workflows, directory, namespace, sweep_seconds, resync_seconds)
+        self._reporter = Reporter(directory, self._is_in_outage)
         self._delivery: Delivery = Delivery(
             workflows,
             directory,
             self._objects,
             self._sources,
             self._sweep.examiner,
+            self._reporter,
             lambda: self.instances.complete,
+            lambda: not self.problem,
         )
         self._catch_up = CatchUp(directory)
         self._essential: dict[str, Watch] = {}
@@ -120,6 +124,7 @@ class Watcher:
     async def run(self) -> None:
         async with self._group:
             self._group.create_task(self.queue.run())
+            self._group.create_task(self._reporter.watch_for_outages())
             self._start_watches()
             await self._signal_what_was_missed()
             while True:
@@ -158,6 +163,7 @@ class Watcher:
         for uid in self._checkpoint.owed:
             self._catch_up.changed(uid)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
+        self._reporter.started()
         kinds = self._objects, self._sources
         for each in kinds:
             each.start(positions)
@@ -180,6 +186,8 @@ class Watcher:
         assert instance is not None
         self._directory.reindex(old, new)
         self._delivery.instance_changed(instance.subject.uid)
+        if self.instances.complete:
+            self._reporter.instance_changed(old, new)
         if old and (new is None or new.deleting or new.template != old.template):
             self._user_left(old.template)
         if self.instances.complete and (old and old.standing) != (new and new.standing):
@@ -238,8 +246,11 @@ class Watcher:
             self._directory.signal_instances(
                 self._affected(old, new), Cause.CHANGE, "the Template changed"
             )
-        if new and new.rollout:
-            self._rollout_changed(old, new, new.rollout)
+        if self.templates.complete:
+            self._reporter.template_changed(old, new)
+        before, after = old and old.rollout, new and new.rollout
+        if before and after and 0 < before.stable_revision != after.stable_revision:
+            self._directory.signal_template(template.subject, "another revision is stable")
         if old is None or (new is None and not old.deleting) or (new and _was_edited(old, new)):
             lane = Lane.URGENT if self.templates.complete else Lane.BULK
             self._directory.signal_template(template.subject, "the Template changed", lane)
@@ -253,16 +264,6 @@ class Watcher:
             known = self.instances.known
             return [uid for uid in users if known[uid].reason in _MENDED_BY_A_REVISION]
         return users
-
-    def _rollout_changed(
-        self, old: KnownTemplate | None, new: KnownTemplate, rollout: KnownRollout
-    ) -> None:
-        before = old and old.rollout
-        is_news = not (old and before and before.needs_workflow) or old.inputs != new.inputs
-        if rollout.needs_workflow and is_news:
-            self._directory.signal_rollout(new.subject, "the Template changed")
-        if before and 0 < before.stable_revision != rollout.stable_revision:
-            self._directory.signal_template(new.subject, "another revision is stable")
 
     def _namespace_changed(self, old: KnownNamespace | None, new: KnownNamespace | None) -> None:
         if old and new:
@@ -292,6 +293,10 @@ class Watcher:
         template = self.templates.known.get(policy.template.uid)
         if (old and template and not template.deleting) or (new and not template):
             self._directory.signal_template(policy.template, "its policy changed", paced=True)
+
+    def _is_in_outage(self) -> bool:
+        """Tells whether changes of instances go unseen now, or unhandled."""
+        return bool(self.problem or self.signal_problem or self._sweep.examiner.finds_no_worker)
 
     def _log_health(self) -> None:
         if any(watch.error for watch in self._essential.values()):

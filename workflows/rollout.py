@@ -1,79 +1,122 @@
-"""Runs the rollout of one revision of a Template. The steps are in `activities/`.
+"""Runs the rollout of a Template: it decides on each report, and waits for the next or for a timer.
 
-Its state is in Kubernetes, so a run may begin at any point: it passes by each step that is not
-due. The rule for recorded histories in `workflows/instance.py` holds here too.
+The rules are in `rollouts/`, and run in a step. The ledger is in Kubernetes, so a run may begin
+at any point. The rule for recorded histories in `workflows/instance.py` holds here too.
 """
+
+from contextlib import suppress
 
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import ROLLOUT_STEPS, SHOW, RolloutView, Task
+    from activities.runtime.contracts import (
+        ADVANCE_ROLLOUT,
+        ASK_FOR_REPORT,
+        PREFLIGHT,
+        AdvanceRequest,
+        PreflightRequest,
+        RolloutView,
+    )
     from crds.refs import Subject
+    from rollouts.actions import Try
+    from rollouts.events import Event, Reported
     from workflows import steps
     from workflows.markdown import as_text
-    from workflows.signals import CURRENT_STEP, LOOK_AGAIN, Signal
+    from workflows.schedule import Backoff
+    from workflows.signals import CURRENT_STEP, REPORT, PackedReport
 
-ROLLOUT_WORKFLOW = "Rollout"
+ROLLOUT_WORKFLOW = "StagedRollout"
+REPLACED_WORKFLOWS = ("Rollout",)
+"""A run of these types of earlier versions is ended, and one of today's goes on from the ledger."""
 
-_IN_A_STAGE = (Task.APPROVAL, Task.TURNS, Task.SOAK)
+_RETRY = Backoff(1, 15)
+_OUTAGE_SECONDS = 8
+_MEMBERS_PER_OBJECT = 10  # A decision on this many costs about as much as applying one object.
 _BAR = 20
 
 
 @workflow.defn(name=ROLLOUT_WORKFLOW)
 class RolloutWorkflow:
     @workflow.init
-    def __init__(self, template: Subject) -> None:
+    def __init__(self, template: Subject, was_held_up: bool = False) -> None:
         self._template = template
-        self._view = RolloutView(Task.BEGIN)
+        self._report: PackedReport | None = None
+        self._is_report_new = False
+        self._was_held_up = was_held_up
+        self._failures = 0
+        self._view = RolloutView(ask_in=0)
         self._step = "Starting"
-        self._signalled = False
 
     @workflow.run
-    async def run(self, template: Subject) -> str:
-        await self._if_due(Task.BEGIN, "Record the revision")
-        await self._if_due(
-            Task.PREFLIGHT, "Preflight: dry-run revision {revision} for every instance"
-        )
-        while self._view.task in _IN_A_STAGE and not steps.history_is_long():
-            await self._if_due(Task.APPROVAL, "Wait for approval at stage {stage}")
-            await self._if_due(Task.TURNS, "Stage {stage}: roll out revision {revision}")
-            await self._if_due(Task.SOAK, "Soak stage {stage}")
-        if self._view.revision == self._view.stable_revision:
-            await self._if_due(Task.SETTLE, "Bring all that are left to revision {revision}")
-        else:
-            await self._if_due(Task.SETTLE, "Roll back to revision {stable_revision}")
-
-        if self._signalled and self._view.task == Task.NONE:  # An edit may have come last thing.
-            self._view = RolloutView(Task.BEGIN)
-            await self._if_due(Task.BEGIN, "Look for a newer revision")
-        if self._view.task != Task.NONE or self._signalled:
-            workflow.continue_as_new(template)
+    async def run(self, template: Subject, was_held_up: bool = False) -> str:
+        while not self._view.is_over or self._is_report_new:
+            # The next run asks for a report, so none is lost.
+            if steps.history_is_long():
+                workflow.continue_as_new(args=[template, self._was_held_up])
+            try:
+                batch = self._view.batch
+                if event := await (self._try(batch) if batch else self._next_report()):
+                    await self._decide(event)
+            except steps.StepFailed:
+                self._view = RolloutView(ask_in=_RETRY.delay(self._failures))
+                self._failures, self._was_held_up = self._failures + 1, True
         return self._view.phase
 
-    @workflow.signal(name=LOOK_AGAIN)
-    def look_again(self, signal: Signal) -> None:
-        self._signalled = True
-
-    @workflow.signal(name=SHOW)
-    def show(self, view: RolloutView) -> None:
-        workflow.set_current_details(_details(view))
+    @workflow.signal(name=REPORT)
+    def report(self, report: PackedReport) -> None:
+        """Each report is complete, so it takes the place of one that has not been used yet."""
+        self._report, self._is_report_new = report, True
 
     @workflow.query(name=CURRENT_STEP)
     def current_step(self) -> str:
         return self._step
 
-    async def _if_due(self, task: Task, summary: str) -> None:
-        view = self._view
-        if view.task != task:
-            return
-        self._step = summary.format(
-            revision=view.revision, stable_revision=view.stable_revision, stage=view.stage
+    async def _next_report(self) -> Event | None:
+        """Waits for a report, and asks for one when a soak or a deadline ends."""
+        self._step = "Waiting for a report"
+        seconds = self._view.ask_in
+        is_due = seconds is not None and not await self._reported_within(seconds)
+        if is_due and not await steps.run(ASK_FOR_REPORT, self._template, "Ask for a report"):
+            self._view = RolloutView(is_over=True)
+            return None
+        await workflow.wait_condition(lambda: self._is_report_new)
+        return Reported(after_outage=self._was_held_up)
+
+    async def _reported_within(self, seconds: float) -> bool:
+        if seconds and not self._is_report_new:
+            due_at = workflow.time() + seconds
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: self._is_report_new, timeout=seconds, timeout_summary=self._view.phase
+                )
+            self._was_held_up |= workflow.time() > due_at + _OUTAGE_SECONDS
+        return self._is_report_new
+
+    async def _try(self, batch: Try) -> Event:
+        """Runs a part of the preflight. An edit or a request, such as `abort`, cuts it short."""
+        self._step = f"Preflight: dry-run revision {batch.revision}"
+        edition = self._report and self._report.edition
+        trying = steps.start(PREFLIGHT, PreflightRequest(self._template, batch), self._step)
+        await workflow.wait_condition(
+            lambda: trying.done() or (self._report and self._report.edition) != edition
         )
-        # The step reads the Template first, which answers every signal so far.
-        self._signalled = False
-        self._view = await steps.run_until_done(ROLLOUT_STEPS[task], self._template, self._step)
+        if trying.done():
+            return await steps.result_of(trying)
+        trying.cancel()
+        return Reported(after_outage=self._was_held_up)
+
+    async def _decide(self, event: Event) -> None:
+        assert self._report is not None
+        stage = self._view.stage
+        self._step = f"Decide at stage {stage}" if stage else "Decide"
+        self._is_report_new &= not isinstance(event, Reported)
+        request = AdvanceRequest(self._template, self._report.packed, event)
+        size = self._report.size // _MEMBERS_PER_OBJECT
+        self._view = await steps.run(ADVANCE_ROLLOUT, request, self._step, size)
         if self._view.phase:
-            self.show(self._view)
+            self._failures = 0
+            self._was_held_up &= not isinstance(event, Reported)
+            workflow.set_current_details(_details(self._view))
 
 
 def _details(view: RolloutView) -> str:

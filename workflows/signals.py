@@ -1,4 +1,4 @@
-"""The one thing that the watcher says to a workflow: look again."""
+"""Defines what the watcher says to workflows: look again or, to a rollout, a report."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -6,6 +6,7 @@ from enum import IntEnum
 from activities.runtime.contracts import UnfinalizedKinds, Watches
 
 LOOK_AGAIN = "look_again"
+REPORT = "report"
 CURRENT_STEP = "current_step"
 
 
@@ -35,3 +36,12 @@ class Signal:
     late_kinds: tuple[str, ...] = ()
     """Kinds in which an object has appeared that the instance's inventory lacks."""
     dependent_namespaces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class PackedReport:
+    packed: str
+    """This is a `rollouts.report.Report`, which only a step unpacks."""
+    edition: str
+    size: int
+    """It has this many members."""

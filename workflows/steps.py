@@ -24,8 +24,6 @@ _LONGEST_HISTORY = 300
 _ONCE = RetryPolicy(maximum_attempts=1)
 _A_FEW_TIMES = RetryPolicy(maximum_attempts=OUTAGE_ATTEMPTS + 1)
 _FOR_EVER = RetryPolicy(maximum_interval=timedelta(seconds=60))
-_SOON_FOR_EVER = RetryPolicy(maximum_interval=timedelta(seconds=5))
-_ENDURANCE = timedelta(days=30)
 
 
 class StepFailed(Exception):
@@ -67,8 +65,18 @@ async def try_quickly(
 
 
 async def run_patiently(step: Step[RequestT, ResultT], request: RequestT, summary: str) -> ResultT:
+    return await result_of(start(step, request, summary))
+
+
+def start(
+    step: Step[RequestT, ResultT], request: RequestT, summary: str
+) -> workflow.ActivityHandle[ResultT]:
+    return _start(step, request, summary, _A_FEW_TIMES)
+
+
+async def result_of(started: workflow.ActivityHandle[ResultT]) -> ResultT:
     try:
-        return await _start(step, request, summary, _A_FEW_TIMES)
+        return await started
     except FailureError as error:
         if is_cancelled_exception(error):
             raise
@@ -81,16 +89,6 @@ def start_until_done(
     return _start(step, request, summary, _FOR_EVER)
 
 
-async def run_until_done(step: Step[RequestT, ResultT], request: RequestT, summary: str) -> ResultT:
-    """For a step that endures. If someone fails it by hand, it starts again."""
-    while True:
-        try:
-            return await _start(step, request, summary, _SOON_FOR_EVER)
-        except FailureError as error:
-            if is_cancelled_exception(error):
-                raise
-
-
 def history_is_long() -> bool:
     info = workflow.info()
     return (
@@ -101,12 +99,11 @@ def history_is_long() -> bool:
 def _start(
     step: Step[RequestT, ResultT], request: RequestT, summary: str, retries: RetryPolicy
 ) -> workflow.ActivityHandle[ResultT]:
-    limit = _ENDURANCE if step.endures else timedelta(seconds=PATIENT_SECONDS + _MARGIN_SECONDS)
     return workflow.start_activity(
         step.name,
         request,
         result_type=step.result,
-        start_to_close_timeout=limit,
+        start_to_close_timeout=timedelta(seconds=PATIENT_SECONDS + _MARGIN_SECONDS),
         heartbeat_timeout=HEARTBEAT_TIMEOUT,
         retry_policy=retries,
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

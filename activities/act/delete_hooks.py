@@ -2,7 +2,7 @@
 
 from activities.act.attempt import Attempt
 from activities.act.hooks import Hooks, HookSet
-from activities.read.basis import digest_of, read_basis
+from activities.read.basis import read_basis
 from activities.read.snapshot import take_snapshot
 from activities.read.template import permitted_template
 from activities.read.waits import running_hook
@@ -15,6 +15,7 @@ from activities.target.target import Target
 from crds.conditions import Reason
 from crds.names import RECONCILE_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION
 from crds.refs import ObjectRef
+from objects.digests import digest_of
 from objects.ownership import is_terminating
 from rendering.hooks import DELETE
 from rendering.objects import secret_values

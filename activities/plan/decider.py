@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from activities.plan.admission import looks_unchanged
 from activities.plan.decisions import Create, Decision, Leave, Recreate, Refuse, Update, Wanted
+from activities.plan.irreversible import as_far_as_possible
 from activities.plan.nulls import Nulls
 from activities.plan.recreate import objection_to_recreating
 from activities.plan.refusals import refusal_of
@@ -128,6 +129,19 @@ class Decider:
             return decision
         if recorded := await self._fingerprint_that_holds(wanted, live, body):
             return Leave(wanted, live, recorded)
+        try:
+            return await self._dry_run_change(wanted, live, body)
+        except Rejected as refusal:
+            is_lasting = isinstance(refusal, Invalid) or errors.is_verdict(refusal)
+            if not (is_lasting and wanted.may_keep_fields):
+                raise
+
+            async def dry_run(keeping: Wanted) -> Decision:
+                return await self._dry_run_update(keeping, live, await self.body(keeping, live))
+
+            return await as_far_as_possible(wanted, live, refusal, dry_run)
+
+    async def _dry_run_change(self, wanted: Wanted, live: Json, body: Json) -> Decision:
         try:
             return await self._dry_run_update(wanted, live, body)
         except Immutable as refusal:

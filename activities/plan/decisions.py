@@ -31,6 +31,15 @@ class Wanted:
     """According to the saved render, this very manifest was the last that we wrote."""
     on_trial: int | None = None
     """This revision renders it, and is not the stable one."""
+    is_returning: bool = False
+    """It was last written by a revision that has been rolled back."""
+    kept_fields: Sequence[str] = ()
+    """These of the ignored paths are so only because they can't go back."""
+
+    @property
+    def may_keep_fields(self) -> bool:
+        """What could not go back may stay so for as long as the manifest is the same."""
+        return self.is_returning or bool(self.was_applied and self.entry and self.entry.kept_fields)
 
     @property
     def is_shared(self) -> bool:
@@ -64,13 +73,15 @@ def in_apply_order(
     ignored: IgnoredFields,
     last_applied: Collection[Json],
     on_trial: int | None = None,
+    returning: Collection[Identity] = (),
 ) -> list[Wanted]:
     waves, needs, wanted = waves_of(objects), needs_among(objects), []
     earlier = {ObjectRef.of(obj).identity: obj for obj in last_applied}
     for obj in objects:
         key = (ref := ObjectRef.of(obj)).identity
         place = ref, waves[key], inventory.get(ref), needs[key]
-        wanted.append(Wanted(obj, *place, ignored.paths_in(ref), earlier.get(key) == obj, on_trial))
+        history = earlier.get(key) == obj, on_trial, key in returning
+        wanted.append(Wanted(obj, *place, ignored.paths_in(ref), *history))
     return sorted(wanted, key=lambda each: (each.wave, tier(each.ref)))
 
 

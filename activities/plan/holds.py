@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from activities.plan.fates import would_hold
-from activities.read.basis import digest_of
 from activities.read.revision import Staging
 from activities.store.inventory import AWAITING_APPROVAL, PRUNE
 from crds.base import Json, at_most
 from crds.instance import Hold, RenderedResource, TemplateInstanceStatus
 from crds.refs import INSTANCE, ObjectRef
+from objects.digests import digest_of_deletions, digest_of_set
 from objects.ownership import asks_to_be_kept
 
 _FEW_CHILDREN, _SHARE_OF_CHILDREN = 3, "25%"
@@ -76,15 +76,6 @@ class PruneLimits:
 
 def _children_in(refs: Sequence[ObjectRef]) -> int:
     return sum(ref.group_kind == INSTANCE for ref in refs)
-
-
-def digest_of_set(refs: Iterable[ObjectRef]) -> str:
-    return digest_of(sorted(ref.identity for ref in refs))[:10]
-
-
-def digest_of_deletions(refs: Iterable[ObjectRef]) -> str:
-    """Names the set for a rollout's last approval, unlike the digest that only lifts a limit."""
-    return f"deletions-{digest_of_set(refs)}"
 
 
 def approved_by_rollout(

@@ -18,6 +18,7 @@ from activities.plan.decisions import (
     Wanted,
     in_apply_order,
 )
+from activities.read.revision import staging_of
 from activities.read.snapshot import Snapshot
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure, Superseded, failing_as
@@ -107,7 +108,15 @@ class Planner:
         saved, inventory = snapshot.stored.render, snapshot.instance.inventory
         ignored = IgnoredFields.of(snapshot.template.spec)
         earlier = saved.last_applied if saved else ()
-        objects = in_apply_order(snapshot.objects, inventory, ignored, earlier, snapshot.on_trial)
+        staging = staging_of(snapshot.template)
+        returning = {
+            key
+            for key, entry in inventory.by_identity.items()
+            if staging and entry.revision and staging.has_left(entry.revision)
+        }
+        objects = in_apply_order(
+            snapshot.objects, inventory, ignored, earlier, snapshot.on_trial, returning
+        )
         # A pass that knows of no change is there to find one, so it takes no shortcut.
         is_check = snapshot.is_as_applied and not snapshot.request.for_drift
         fingerprints = Fingerprints(snapshot.fingerprint_key, are_trusted=not is_check)

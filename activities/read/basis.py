@@ -1,7 +1,5 @@
 """Reads all that a render depends on, with digests that tell whether any of it has changed."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 
 from activities.read.revision import staging_of
@@ -16,6 +14,7 @@ from crds.names import RECONCILE_ANNOTATION
 from crds.refs import ObjectRef
 from crds.template import Template
 from kube.client import Client
+from objects.digests import digest_of
 from rendering.object_rules import patches_of
 from rendering.offload import in_thread_if, is_large
 from rendering.renderer import HelmEnvironment
@@ -104,7 +103,3 @@ async def helm_environment(kube: Client, template: Template) -> HelmEnvironment 
             raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, message, outage=True)
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
     return HelmEnvironment(await kube.server_version(), api_versions, secret, is_exact=True)
-
-
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -1,6 +1,5 @@
 """Judges live objects: their health, and the gate that waves and dependents wait for."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from crds.conditions import Reason
 from crds.instance import Gate
 from crds.refs import CLAIM, ObjectRef
 from crds.template import Template
+from crds.times import timestamp
 from kube.client import Client
 from kube.errors import Forbidden, KindNotServed
 from objects.gate import class_of_unused, gate_trouble, has_stale_conditions, is_custom
@@ -53,7 +53,7 @@ class Assessment:
         reason, message = worst_of(found)
         if reason == Reason.ALL_HEALTHY:
             end = max(filter(None, (one.soaks_until for one in self.pods.values())), default=None)
-            until = end and time.strftime("%FT%TZ", time.gmtime(end))
+            until = end and timestamp(end)
             return Gate(state="Passed", soaks_until=until or None)
         message = plain_text(message, _MESSAGE_LIMIT)
         return Gate(state="Failed" if reason == Reason.DEGRADED else "Waiting", message=message)

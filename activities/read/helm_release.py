@@ -5,12 +5,12 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from activities.read.basis import digest_of
 from activities.read.chart_values import Values
 from activities.read.rendered import Rendering
 from activities.read.revision import staging_of
 from crds.base import Json
 from crds.instance import Release
+from objects.digests import digest_of
 from rendering.hooks import DELETE, INSTALL, ROLLBACK, UPGRADE, hooks_for
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
-from activities.read.basis import digest_of
 from activities.read.sources import reading_client
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure, failing_as
@@ -18,6 +17,7 @@ from crds.refs import NAMESPACE, Identity, ObjectRef
 from kube.client import Client, Selection
 from kube.discovery import is_path_segment
 from kube.errors import Forbidden, ImpersonationForbidden, KindNotServed, NotFound, Unavailable
+from objects.digests import digest_of
 from objects.fields import content_of
 from objects.ownership import owner_uid
 from rendering.objects import is_secret, secret_values

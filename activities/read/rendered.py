@@ -9,7 +9,6 @@ from activities.read.live_values import LiveValues
 from activities.read.lookups import Lookups
 from activities.read.revision import staging_of
 from activities.read.stable_values import Rotation
-from activities.read.template import content_mark
 from activities.runtime.failure import Failure, failing_as, masked, masker_for
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
@@ -175,7 +174,7 @@ class Rendering:
                 return self.saved.generated is None
         used = status.resolved_template_ref
         has_same_content = (
-            status.applied_content == content_mark(template)
+            status.applied_content == template.spec.content_mark
             if status.applied_content
             else used is not None and used.generation == template.metadata.generation
         )

@@ -15,7 +15,6 @@ from activities.read.limits import require_room_for_children, require_room_in_st
 from activities.read.rendered import Render, Rendering, render_program
 from activities.read.revision import staging_of
 from activities.read.stable_values import is_worth_saving
-from activities.read.template import content_mark
 from activities.runtime.contracts import PassRequest, Revision
 from activities.runtime.failure import Failure, masker_for
 from activities.runtime.toolbox import Toolbox
@@ -63,7 +62,7 @@ class PartialSnapshot:
         metadata, staging = self.template.metadata, staging_of(self.template)
         place = metadata.namespace, metadata.name, metadata.generation
         number = staging.number if staging else None
-        return Revision(*place, number, self.turn, content_mark(self.template), self.reconcile)
+        return Revision(*place, number, self.turn, self.template.spec.content_mark, self.reconcile)
 
     @cached_property
     def default_sources(self) -> list[ResolvedParameter]:

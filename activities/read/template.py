@@ -5,14 +5,13 @@ Every step, and `diff`, takes these decisions from here.
 
 from collections.abc import Mapping
 
-from activities.read.revision import revision_for
+from activities.read.revision import revision_for, staging_of
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import Reason
 from crds.refs import ObjectRef
-from crds.rollout import content_digest, content_in
 from crds.template import Template
 from kube.client import Client
 from objects import freezing
@@ -43,21 +42,17 @@ def freezes(template: Template) -> bool:
     return freezing.freezes(template.spec.sync.mode)
 
 
-def content_mark(template: Template) -> str:
-    """Returns a digest that stays the same when only a setting such as the mode changes."""
-    spec = template.spec.model_dump(mode="json", exclude_defaults=True)
-    return content_digest(content_in(spec))[:10]
-
-
 def is_frozen(instance: Instance, template: Template | None) -> bool:
     return bool(template and freezes(template)) and freezing.has_finished_applying(instance.raw)
 
 
-def frozen_or_suspended(instance: Instance, template: Template | None) -> Reason | None:
+def why_not_synced(instance: Instance, template: Template | None) -> Reason | None:
     """Returns the reason why nothing may be applied or pruned, if there is one."""
     if instance.raw["spec"].get("suspend"):
         return Reason.SUSPENDED
-    return Reason.FROZEN if is_frozen(instance, template) else None
+    if is_frozen(instance, template):
+        return Reason.FROZEN
+    return Reason.AWAITING_TURN if (staging := staging_of(template)) and staging.stays else None
 
 
 async def is_permitted(kube: Client, template: Template, namespace: str) -> bool:

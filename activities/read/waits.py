@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from activities.runtime.contracts import Obstacle
 from activities.runtime.failure import failing_as
-from activities.store.conditions import timestamp
 from activities.store.inventory import is_of_run
 from activities.target.target import Target
 from crds.base import Json, seconds_in
 from crds.conditions import Reason
 from crds.instance import Gate, Release, RenderedResource, TemplateInstanceStatus, Wait
 from crds.template import Template
+from crds.times import timestamp
 from objects.jobs import outcome_of
 from objects.ownership import is_terminating
 

@@ -38,7 +38,7 @@ async def report_bug(kube: Client, subject: Subject, step: str, error_type: str)
         if step == CHECK_TEMPLATE.name:
             checks = Checks("Error", {ConditionType.VALID: (False, Reason.INTERNAL_ERROR, message)})
             await (await TemplateRecord.load(kube, subject)).write_checks(checks)
-        elif step in ROLLOUT_STEPS:
+        elif step in (each.name for each in ROLLOUT_STEPS):
             record = await TemplateRecord.load(kube, subject)
             await record.report_on_rollout(message, is_stalled=True)
         else:

@@ -8,7 +8,7 @@ from activities.store.instance import Instance
 from activities.store.inventory import NOT_READY_WHILE_HELD
 from crds.conditions import Condition, Reason, find_condition
 from crds.conditions import ConditionType as Type
-from crds.instance import Lookup, ResolvedTemplateRef, TemplateInstanceStatus, Wait
+from crds.instance import WHOLE_OBJECT, Lookup, ResolvedTemplateRef, TemplateInstanceStatus, Wait
 from rendering.masking.plain import some_of
 
 # These are the steps of a pass in order, each with its reason for success and those for failure.
@@ -45,6 +45,10 @@ _SYNC_MESSAGES = {
     Reason.SYNC_ACTIVE: "",
     Reason.FROZEN: "Applied once, as sync.mode is off. Set revert or strict to apply changes.",
     Reason.SUSPENDED: "Nothing is applied or pruned until spec.suspend is false.",
+    Reason.AWAITING_TURN: (
+        "It stays as it is until its turn in the Template's rollout, since no record shows which"
+        " revision it may run. See: template-operator rollout status."
+    ),
     Reason.DRIFT_FIGHT: (
         "Something keeps changing {fight_over}, so repairs are slowed down. Find its field"
         " manager with kubectl get --show-managed-fields; stop it, or use sync.ignoreFields. If it"
@@ -53,6 +57,10 @@ _SYNC_MESSAGES = {
 }
 _NEWER_TEMPLATE = (
     "A newer Template is waiting: generation {0.generation} of {0.namespace}/{0.name}. "
+)
+_FIELDS_KEPT = (
+    "The API server refuses to take these back, so they are as the revision left them: {}. Put"
+    " their values into the Template, or delete the object to have it created again."
 )
 _HOLD_MESSAGES = {
     "Limit": (
@@ -162,6 +170,12 @@ class Draft:
         else:
             self.conditions.drop(Type.LOOKUPS_ALLOWED)
 
+    def awaiting_turn(self) -> None:
+        """The number of the revision that it runs, if it has one, is from a ledger that is lost."""
+        self.status.applied_revision = None
+        self._end_wait()
+        self._forget_failures([Type.PARAMETERS_VALID, Type.RENDERED])
+
     def frozen(self) -> None:
         """Drops the failures that no longer matter once frozen: all but a half-done apply."""
         self._end_wait()
@@ -193,6 +207,9 @@ class Draft:
 
     def used(self, revision: Revision | None) -> None:
         if revision:
+            before = self.status.resolved_template_ref
+            if before and (before.namespace, before.name) != (revision.namespace, revision.name):
+                self.status.applied_content, self.status.applied_revision = "", None
             self.status.resolved_template_ref = ResolvedTemplateRef(
                 namespace=revision.namespace, name=revision.name, generation=revision.generation
             )
@@ -220,6 +237,8 @@ class Draft:
         """Ends a pass: sets Ready and the phase from the steps and the inventory."""
         self.status.observed_generation = self.generation
         self._describe_holds()
+        self._describe_kept_fields()
+        synced = self.conditions.get(Type.SYNCED)
         if failed := failed_step(self.status) or self.bug_in(Type.HEALTHY):
             self.not_ready(failed.reason, failed.message)
         elif self.status.wait and (applied := self.conditions.get(Type.APPLIED)):
@@ -231,6 +250,8 @@ class Draft:
         elif self.status.first_applied_at:
             self.conditions.set(Type.READY, True, Reason.RECONCILED, "All objects are applied.")
             self.status.phase = "Ready"
+        elif synced and synced.reason == Reason.AWAITING_TURN:
+            self.progressing(synced.reason, synced.message)
         else:
             self.conditions.drop(Type.READY)
             self.status.phase = None
@@ -268,6 +289,18 @@ class Draft:
             self.conditions.set(Type.PRUNED, False, reason, " ".join(said))
         else:
             self.conditions.drop(Type.PRUNED)
+
+    def _describe_kept_fields(self) -> None:
+        kept = [
+            f"{entry.ref}" if fields == [WHOLE_OBJECT] else f"{entry.ref} ({some_of(fields, 3)})"
+            for entry in self.inventory.entries
+            if (fields := entry.kept_fields)
+        ]
+        if kept:
+            message = _FIELDS_KEPT.format(some_of(kept, _NAMED))
+            self.conditions.set(Type.REVERTED, False, Reason.FIELDS_KEPT, message)
+        else:
+            self.conditions.drop(Type.REVERTED)
 
     def _end_wait(self) -> None:
         if self.status.wait:

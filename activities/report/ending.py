@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from activities.read.snapshot import PartialSnapshot
 from activities.read.sources import short_digest
-from activities.read.template import freezes, frozen_or_suspended
+from activities.read.template import freezes, why_not_synced
 from activities.report.outcomes import Outcomes
 from activities.report.passes import PassApplied, PassFailed, PassSkipped, PassWaits
 from activities.report.publish import publish
@@ -15,6 +15,7 @@ from activities.store.instance import Instance
 from activities.store.record import InstanceRecord
 from activities.target.search import Search, search_owned
 from activities.target.target import Target
+from crds.instance import WHOLE_OBJECT
 
 Ending = PassSkipped | PassWaits | PassFailed | PassApplied
 
@@ -67,18 +68,19 @@ def _result_of(ending: Ending, latest: Instance) -> PassResult:
                 message=failure.message,
                 terminal=failure.terminal,
                 sources_digest=sources,
-                repair_size=0 if frozen_or_suspended(latest, snapshot.template) else repairable,
+                repair_size=0 if why_not_synced(latest, snapshot.template) else repairable,
                 refusal=failure.refusal,
             )
         case PassApplied(snapshot=snapshot, outcomes=outcomes, prune=prune):
             is_lacking = any(not (o.live or o.wanted.has_run(None)) for o in outcomes.owned)
+            is_refused = any(WHOLE_OBJECT in o.wanted.kept_fields for o in outcomes.owned)
             return Applied(
                 size=len(outcomes.objects),
                 revision=snapshot.revision,
                 orphans=tuple(prune.going),
                 written=Outcomes(outcomes.owned).first_written,
                 sources_digest=sources,
-                recheck=snapshot.basis.inputs.access_denied or is_lacking,
+                recheck=snapshot.basis.inputs.access_denied or is_lacking or is_refused,
                 outputs_pending=ending.findings.outputs_pending,
                 freezes=freezes(snapshot.template) and not prune.awaits_consent,
                 inputs_digest=snapshot.basis.digest,

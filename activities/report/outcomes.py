@@ -73,7 +73,10 @@ class Outcome:
         live = None if failure and failure.reason == Reason.OWNERSHIP_CONFLICT else self.live
         entry = entry_for(wanted.ref, live, failure.message if failure else None)
         entry.wave, entry.hook, entry.revision = wanted.wave or None, None, wanted.on_trial
-        entry.fingerprint = self.fingerprint
+        entry.fingerprint, entry.kept_fields = self.fingerprint, list(wanted.kept_fields) or None
+        if wanted.entry and not self.is_done:  # It is still as an earlier pass has left it.
+            entry.revision = wanted.on_trial or wanted.entry.revision
+            entry.kept_fields = wanted.entry.kept_fields
         if not has_ttl(wanted.manifest):
             return entry
         is_applied = self.is_done and not (live and is_terminating(live))

@@ -8,7 +8,7 @@ from activities.plan.orphans import PrunePlan
 from activities.read.findings import Findings
 from activities.read.lookups import out_of_bounds
 from activities.read.snapshot import PartialSnapshot, Snapshot
-from activities.read.template import freezes, frozen_or_suspended
+from activities.read.template import freezes, why_not_synced
 from activities.report.draft import Draft
 from activities.report.findings import tell_findings
 from activities.report.outcomes import Outcome, Outcomes
@@ -74,14 +74,14 @@ class HookProgress:
 
 @dataclass(frozen=True)
 class PassSkipped:
-    """The instance is frozen or suspended."""
+    """The instance is frozen or suspended, or stays as it is until its turn in a rollout."""
 
     snapshot: PartialSnapshot
     reason: Reason
     found: Sequence[Json]
     """A search by label has found these objects."""
     restored_parameters: list[ResolvedParameter] | None = None
-    """This is set for a frozen instance that has been restored without its status."""
+    """This is set for an instance that has been restored without its status."""
 
     def tell(self, draft: Draft) -> None:
         _tell_reading(draft, self.snapshot, sets_synced=False)
@@ -95,6 +95,8 @@ class PassSkipped:
         draft.answered(self.snapshot.turn, self.snapshot.reconcile)
         if self.reason == Reason.FROZEN:
             draft.frozen()
+        elif self.reason == Reason.AWAITING_TURN:
+            draft.awaiting_turn()
         draft.conclude()
 
 
@@ -129,7 +131,7 @@ class PassFailed:
     def tell(self, draft: Draft) -> None:
         seen = self.snapshot
         _tell_reading(draft, seen, self.outcomes)
-        if not frozen_or_suspended(draft.instance, seen.template):
+        if not why_not_synced(draft.instance, seen.template):
             draft.used(seen.revision)
         if isinstance(seen, Snapshot):
             _tell_objects(draft, seen, self.outcomes)
@@ -224,7 +226,7 @@ def _tell_reading(
     if seen.template:
         draft.status.default_sources = seen.default_sources or None
     if seen.template and sets_synced:
-        reason = frozen_or_suspended(draft.instance, seen.template) or Reason.SYNC_ACTIVE
+        reason = why_not_synced(draft.instance, seen.template) or Reason.SYNC_ACTIVE
         draft.synced(reason, request.fight_over, seen.revision)
     if isinstance(seen, Snapshot) and outcomes and outcomes.is_saved is not None:
         draft.status.saved_render = seen.basis.own_digest if outcomes.is_saved else None

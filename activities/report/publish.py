@@ -3,10 +3,10 @@
 from typing import Protocol
 
 from activities.report.draft import Draft
-from activities.store.conditions import timestamp
 from activities.store.instance import Instance
 from activities.store.record import InstanceRecord
 from crds.instance import TemplateInstanceStatus
+from crds.times import timestamp
 
 
 class News(Protocol):

@@ -1,8 +1,10 @@
 """Writes a Template's status, of which its own workflow and its rollout's each have a part."""
 
 from dataclasses import dataclass, field
+from secrets import token_hex
 
-from activities.store.conditions import Conditions, timestamp
+from activities.runtime.failure import Failure, Superseded
+from activities.store.conditions import Conditions
 from activities.store.record import CONFLICT_ATTEMPTS, Record
 from crds.base import Json
 from crds.conditions import ConditionType as Type
@@ -10,12 +12,14 @@ from crds.conditions import Reason
 from crds.names import TEMPLATE_FINALIZER, TEMPLATE_KIND
 from crds.rollout import Phase, RolloutStatus
 from crds.template import TemplateStatus
+from crds.times import timestamp
 from kube.client import Client
 from kube.errors import Conflict, NotFound
 from objects.freezing import sync_mode_of
 from rendering.masking import plain_text
 
 _ROLLOUT_CONDITIONS = (Type.ROLLED_OUT, Type.RECONCILING, Type.STALLED)
+_OLD_CRD = "the CRDs are older than the operator. Upgrade them."
 _CHECKS = (
     Type.VALID,
     Type.PARAMETERS_VALID,
@@ -68,8 +72,14 @@ class TemplateRecord(Record):
         await self._retrying(lambda: self._write(self._with_checks(checks)))
 
     async def write_rollout(self, rollout: RolloutStatus, revision_key: str = "") -> None:
+        """Raises Superseded if another step has written the rollout's status since it was read."""
+        known = self.status.rollout
+        if known and not rollout.report_request:
+            rollout.report_request = known.report_request
         for remaining in reversed(range(CONFLICT_ATTEMPTS)):
             status = self.status
+            if status.rollout not in (known, None):
+                raise Superseded("another writer changed the status of the rollout")
             status.rollout, status.revision_key = rollout, revision_key or status.revision_key
             try:
                 return await self._write(status)
@@ -78,6 +88,15 @@ class TemplateRecord(Record):
                     raise
                 self.raw = await self.read(self.kube, self.subject)
         return None
+
+    async def ask_for_report(self) -> None:
+        """Raises Failure if the request is dropped, since nothing would ever answer it."""
+        rollout = self.status.rollout or RolloutStatus()
+        rollout.report_request = token_hex(4)
+        await self.write_rollout(rollout)
+        if (written := self.status.rollout) and not written.report_request:
+            await self.report_on_rollout(f"The rollout can't go on: {_OLD_CRD}", is_stalled=True)
+            raise Failure(Reason.VALIDATION_FAILED, _OLD_CRD)
 
     async def report_on_rollout(self, trouble: str, *, is_stalled: bool = False) -> None:
         """Reports for a step that can't even read the ledger. The next one writes over this."""

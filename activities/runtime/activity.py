@@ -110,11 +110,8 @@ async def _alive(
         return
     beating = asyncio.create_task(_beat())
     try:
-        if step.endures:
+        async with asyncio.timeout(PATIENT_SECONDS), shares.slot(namespace):
             yield
-        else:
-            async with asyncio.timeout(PATIENT_SECONDS), shares.slot(namespace):
-                yield
     finally:
         beating.cancel()
 

@@ -12,6 +12,8 @@ from typing import Annotated, Generic, Literal, TypeVar, cast
 from pydantic import Discriminator, Field
 
 from crds.refs import ObjectRef, Subject
+from rollouts.actions import Try
+from rollouts.events import Event, Tried
 
 RequestT = TypeVar("RequestT")
 ResultT = TypeVar("ResultT")
@@ -268,23 +270,28 @@ class TemplateVerdict(StrEnum):
     GONE = "gone"
 
 
-class Task(StrEnum):
-    """Says what a rollout has to do next. Each is also the name of the activity that does it."""
+@dataclass(frozen=True, slots=True)
+class AdvanceRequest:
+    subject: Subject
+    report: str
+    """This is a packed `rollouts.report.Report`. It is empty if that would be too large."""
+    event: Annotated[Event, Discriminator("kind")]
 
-    BEGIN = "begin_rollout"
-    PREFLIGHT = "preflight"
-    APPROVAL = "await_approval"
-    TURNS = "release_stage"
-    SOAK = "soak_stage"
-    SETTLE = "settle_on_stable"
-    NONE = "none"
+
+@dataclass(frozen=True, slots=True)
+class PreflightRequest:
+    subject: Subject
+    batch: Try
 
 
 @dataclass(frozen=True, slots=True)
 class RolloutView:
-    """Says where a rollout stands. Its size does not depend on the fleet's."""
+    """Says what a rollout's workflow does next and, if a decision was made, where it stands."""
 
-    task: Task = Task.NONE
+    is_over: bool = False
+    batch: Try | None = None
+    ask_in: float | None = None
+    """It asks for a report after this many seconds, unless one comes by itself."""
     phase: str = ""
     revision: int = 0
     stable_revision: int = 0
@@ -296,10 +303,6 @@ class RolloutView:
     """Each names an instance and its cause."""
 
 
-SHOW = "show"
-"""By this signal a rollout's step tells its workflow of a new RolloutView."""
-
-
 @dataclass(frozen=True)
 class Step(Generic[RequestT, ResultT]):
     """Describes an activity for workflows, so that they need not import its code."""
@@ -309,8 +312,6 @@ class Step(Generic[RequestT, ResultT]):
     result: type[ResultT]
     quick_seconds: int = 5
     """As a local activity it has this long, which is less than a workflow task has."""
-    endures: bool = False
-    """It mostly waits, for as long as it takes, so it has no time limit and takes no slot."""
 
 
 _PASS_RESULT = cast(type[PassResult], PassResult)
@@ -322,9 +323,10 @@ OBSERVE = Step("observe", ObserveRequest, Observation)
 PRUNE = Step("prune", CleanupRequest, CleanupResult)
 FINALIZE = Step("finalize", CleanupRequest, CleanupResult)
 CHECK_TEMPLATE = Step("check_template", Subject, TemplateVerdict)
-ROLLOUT_STEPS: dict[Task, Step[Subject, RolloutView]] = {
-    task: Step(task.value, Subject, RolloutView, endures=True) for task in Task if task != Task.NONE
-}
+ADVANCE_ROLLOUT = Step("advance_rollout", AdvanceRequest, RolloutView)
+PREFLIGHT = Step("preflight", PreflightRequest, Tried)
+ASK_FOR_REPORT = Step("ask_for_report", Subject, bool)
+ROLLOUT_STEPS = (ADVANCE_ROLLOUT, PREFLIGHT, ASK_FOR_REPORT)
 
 PATIENT_SECONDS = 600
 """A step has this long as a regular activity."""

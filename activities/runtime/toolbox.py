@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from crds.base import Json
 from kube.client import Client
 from rendering.renderer import Renderer
+from rollouts.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,12 @@ class Toolbox:
     namespace: str = ""
     """Renders are saved in this namespace, which is the operator's own. Without it, none are."""
     prune_limit: int | str | None = None
-    kept_generations: LRUCache[str, int] = field(default_factory=lambda: LRUCache(10_000))
-    """For each Template's UID, this worker knows the content of this generation to be kept."""
+    kept_baselines: LRUCache[str, tuple[int, str]] = field(default_factory=lambda: LRUCache(10_000))
+    """For each Template's UID, this worker knows this generation and content to be kept."""
+    ledgers: LRUCache[str, tuple[str, Ledger]] = field(
+        default_factory=lambda: LRUCache(16), repr=False
+    )
+    """This worker has read these large ledgers last. Each is kept with its version."""
     contents: LRUCache[str, Json] = field(default_factory=lambda: LRUCache(32), repr=False)
     """This worker has read these revisions last. The keys are their digests."""
 

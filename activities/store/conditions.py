@@ -1,13 +1,7 @@
 """Edits a list of conditions by Kubernetes' conventions."""
 
-from datetime import UTC, datetime
-
 from crds.conditions import Condition, ConditionType, Reason, find_condition
 from rendering.masking import plain_text
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Conditions:

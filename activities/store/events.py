@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import structlog
 
-from activities.store.conditions import timestamp
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import FIELD_MANAGER
 from crds.rollout import REFUSED, Phase
+from crds.times import timestamp
 from kube.client import Client
 from kube.errors import KubeError
 from rendering.masking.plain import plain_text
@@ -19,6 +19,7 @@ _WARNINGS = {
     Reason.DRIFT_FIGHT,
     Reason.HOOKS_SKIPPED,
     Reason.LOOKUP_DENIED,
+    Reason.FIELDS_KEPT,
     Reason.DEGRADED,
     Reason.MISSING,
     Reason.OUTPUT_RESOLUTION_FAILED,

@@ -17,7 +17,7 @@ from activities.runtime.toolbox import Toolbox
 from crds import names
 from crds.base import Json
 from crds.refs import ObjectRef, Subject
-from kube.errors import KubeError
+from kube.errors import KubeError, NotFound
 from kube.quotes import hiding_values_of
 from objects.ownership import annotations_of
 from rendering.offload import in_thread_if, is_large
@@ -48,6 +48,17 @@ class PackedSecret:
         if self.first_part is None:
             return None
         return await asyncio.to_thread(_unpack, [self.first_part, *parts], self._subject.uid)
+
+    @property
+    def version(self) -> str:
+        """Names the document as it was last read or written."""
+        return _version_of(self.first_part)
+
+    async def read_version(self) -> str:
+        """Asks for the current version alone. Raises KubeError."""
+        with suppress(NotFound):
+            return _version_of(await self._kube.get_metadata(self.ref))
+        return ""
 
     async def write(self, content: Json) -> None:
         """Raises Conflict if someone has written it since `read`."""
@@ -102,6 +113,13 @@ class PackedSecret:
         for ref in parts:
             with suppress(KubeError):
                 await self._kube.delete(await self._kube.get(ref))
+
+
+def _version_of(secret: Json | None) -> str:
+    """A restore of etcd can repeat a resourceVersion, but hardly with the same time of writing."""
+    metadata = secret["metadata"] if secret else {}
+    written = [entry.get("time") for entry in metadata.get("managedFields", ())]
+    return f"{metadata.get('uid')} {metadata.get('resourceVersion')} {written}"
 
 
 def _pack(content: Json, uid: str) -> list[str]:

@@ -4,14 +4,14 @@ A ControllerRevision beside the Template holds an encrypted copy, for restores a
 of those who may not read that namespace. Whatever is read is checked against the revision's digest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import structlog
 
 from activities.runtime.failure import Superseded, is_outage
 from activities.runtime.toolbox import Toolbox
-from activities.store.ledger import Ledger, LedgerStore
+from activities.store.ledger import LedgerStore
 from activities.store.packed_secret import PackedSecret
 from activities.store.revision_copies import RevisionCopies
 from crds import names
@@ -21,6 +21,7 @@ from crds.rollout import RevisionStatus, content_digest, content_in
 from crds.template import Template
 from kube.client import Selection
 from kube.errors import Forbidden, KubeError, NotFound
+from rollouts.ledger import Ledger
 
 log = structlog.get_logger()
 
@@ -90,33 +91,50 @@ async def discard_all(tools: Toolbox, template: Subject) -> None:
 
 
 async def keep_baseline(tools: Toolbox, template: Template) -> None:
-    """Keeps the content that instances are about to run, in case the next edit adds a rollout.
+    """Keeps the content that an instance has just applied, in case the next edit adds a rollout.
 
     Nothing waits for that but an outage, which is raised.
     """
     metadata, has_rollout = template.metadata, template.spec.rollout is not None
     if not tools.namespace or (has_rollout and template.status.rollout):
         return
-    if tools.kept_generations.get(metadata.uid, 0) >= metadata.generation:
+    # A restore of etcd can bring a generation back with other content.
+    edition = metadata.generation, template.spec.content_mark
+    if tools.kept_baselines.get(metadata.uid) == edition:
         return
+    with _warning("can't keep the Template's content"):
+        await _replace_ledger(
+            tools,
+            template,
+            lambda old: old is None or (not has_rollout and old.generation < metadata.generation),
+        )
+    tools.kept_baselines[metadata.uid] = edition
+
+
+async def discard_revisions(tools: Toolbox, template: Template) -> None:
+    """Drops the revisions of a Template that no longer has a rollout. Raises only an outage."""
+    generation = template.metadata.generation
+    with _warning("can't discard the Template's revisions"):
+        await _replace_ledger(
+            tools, template, lambda old: bool(old and old.revisions and old.generation < generation)
+        )
+
+
+async def _replace_ledger(
+    tools: Toolbox, template: Template, is_due: Callable[[Ledger | None], bool]
+) -> None:
+    """The new ledger has only the Template's content, as its baseline."""
+    metadata = template.metadata
     subject = Subject(metadata.namespace, metadata.name, metadata.uid)
     store = LedgerStore(tools, subject)
-    try:
-        old = await store.load()
-        if old is None or (not has_rollout and old.generation < metadata.generation):
-            content = content_in(template.spec.model_dump(mode="json", exclude_unset=True))
-            last = old.last_number if old else 0
-            new = Ledger(generation=metadata.generation, baseline=content, last_number=last)
+    if is_due(old := await store.load()):
+        content = content_in(template.spec.model_dump(mode="json", exclude_unset=True))
+        last = old.last_number if old else 0
+        new = Ledger(generation=metadata.generation, baseline=content, last_number=last)
+        with suppress(Superseded):  # Another step has most likely saved the same content.
             await store.save(new)
             if old:
                 await discard_contents(tools, subject, [*old.revisions], new, old.revision_key)
-    except Superseded:  # Another instance of the Template has most likely saved the same content.
-        return
-    except KubeError as error:
-        if is_outage(error):
-            raise
-        log.warning("can't keep the Template's content", error=type(error).__name__)
-    tools.kept_generations[metadata.uid] = metadata.generation
 
 
 def _secret(tools: Toolbox, template: Subject, digest: str) -> PackedSecret:

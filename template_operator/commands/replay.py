@@ -16,12 +16,18 @@ def replay(task_queue: TaskQueue = DEFAULT_TASK_QUEUE, output: Output = Format.T
 
     from template_operator.inspection.replaying import replay_running
 
-    results = asyncio.run(replay_running(task_queue))
+    results, replaced = asyncio.run(replay_running(task_queue))
     failures = {workflow: error for workflow, error in results.items() if error is not None}
     if output is Format.JSON:
         listed = [{"workflowID": key, "error": error} for key, error in failures.items()]
-        terminal.show_json({"replayed": len(results), "failures": listed})
+        terminal.show_json(
+            {"replayed": len(results), "failures": listed}
+            | ({"replaced": replaced} if replaced else {})
+        )
     elif results:
+        terminal.show(
+            f"{workflow}: will be replaced, and goes on from there" for workflow in replaced
+        )
         terminal.show(f"{workflow}: {error}" for workflow, error in failures.items())
         terminal.show([f"{terminal.counted(len(results), 'workflow')}, {len(failures)} failed"])
     if not results:

@@ -147,6 +147,8 @@ class _Waiter:
             pass  # It has been resumed since, which brings another pass.
         elif phase == "Failed":
             self._end(ref, Result.FAILED, problem)
+        elif synced == Reason.AWAITING_TURN:
+            self._end(ref, Result.SUSPENDED, "nothing is applied until its turn in the rollout")
         elif phase == "Ready" and synced == Reason.FROZEN:
             self._end(ref, Result.FROZEN, "nothing more is applied while sync.mode is off")
         elif phase == "Ready":

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from datetime import timedelta
 
 from temporalio.client import Client, WorkflowHistory
@@ -17,14 +17,15 @@ from template_operator.inspection.progress import connect_promptly
 from template_operator.worker import WORKFLOWS
 from watcher.temporal import running_workflows_query
 from workflows.payloads import DATA_CONVERTER
+from workflows.rollout import REPLACED_WORKFLOWS
 
 _TIMEOUT = timedelta(seconds=30)
 # The SDK's core wraps its one useful sentence in a dump of its own structures.
 _CORE_MESSAGE = re.compile(r'message: "((?:[^"\\]|\\.)+)"')
 
 
-async def replay_running(task_queue: str) -> dict[str, str | None]:
-    """For each workflow ID, why it does not replay, or None."""
+async def replay_running(task_queue: str) -> tuple[dict[str, str | None], list[str]]:
+    """Returns for each workflow ID why it does not replay, or None, and those to be replaced."""
     logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # The results say it all.
     temporal = await connect_promptly(require_temporal_config())
     replayer = Replayer(
@@ -34,19 +35,24 @@ async def replay_running(task_queue: str) -> dict[str, str | None]:
         workflow_runner=UnsandboxedWorkflowRunner(),  # As in the worker.
         runtime=Runtime(telemetry=TelemetryConfig(logging=None)),
     )
+    replaced: list[str] = []
+    histories = _histories(temporal, task_queue, replaced.append)
     try:
-        async with replayer.workflow_replay_iterator(_histories(temporal, task_queue)) as results:
-            return {
-                result.history.workflow_id: _problem(result.replay_failure)
-                async for result in results
-            }
+        async with replayer.workflow_replay_iterator(histories) as results:
+            problems = {r.history.workflow_id: _problem(r.replay_failure) async for r in results}
+        return problems, replaced
     except RPCError as error:
         raise CommandError(f"can't read the workflows from Temporal: {error.message}") from None
 
 
-async def _histories(temporal: Client, task_queue: str) -> AsyncIterator[WorkflowHistory]:
+async def _histories(
+    temporal: Client, task_queue: str, on_replaced: Callable[[str], None]
+) -> AsyncIterator[WorkflowHistory]:
     query = running_workflows_query(task_queue)
     async for listed in temporal.list_workflows(query, rpc_timeout=_TIMEOUT):
+        if listed.workflow_type in REPLACED_WORKFLOWS:
+            on_replaced(listed.id)
+            continue
         try:
             # No run ID: if it has continued as new since, it is the new run that matters.
             history = await temporal.get_workflow_handle(listed.id).fetch_history(

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import ConditionType, find_condition
 from crds.instance import RenderedResource, ResolvedParameter
+from crds.times import seconds_at
 from template_operator.inspection.progress import Progress
 from template_operator.terminal import duration, table
 
@@ -52,7 +52,7 @@ def as_lines(instance: Instance, progress: Progress) -> Iterator[str]:
 def age(timestamp: str | None) -> str:
     if timestamp is None:
         return ""
-    return duration(time.time() - datetime.fromisoformat(timestamp).timestamp())
+    return duration(time.time() - seconds_at(timestamp))
 
 
 def _overview(instance: Instance, progress: Progress) -> list[tuple[str, str]]:

@@ -79,7 +79,7 @@ def _has_applied(live: Instance, today: Snapshot) -> bool:
     synced = condition_of(live.raw, ConditionType.SYNCED, "reason")
     return (
         (status.phase, status.observed_generation) == ("Ready", live.generation)
-        and synced not in (Reason.FROZEN, Reason.SUSPENDED)
+        and synced not in (Reason.FROZEN, Reason.SUSPENDED, Reason.AWAITING_TURN)
         and template is not None
         and template.generation == today.template.metadata.generation
     )

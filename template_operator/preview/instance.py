@@ -7,7 +7,7 @@ from activities.plan.planner import Plan, Planner
 from activities.read.dependencies import unmet_dependency
 from activities.read.revision import staging_of
 from activities.read.snapshot import Snapshot
-from activities.read.template import content_mark, frozen_or_suspended, permitted_template
+from activities.read.template import permitted_template, why_not_synced
 from activities.runtime.failure import Failure, masked
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
@@ -32,6 +32,7 @@ from template_operator.terminal import counted
 _WHY_NOT_APPLIED = {
     Reason.FROZEN: "nothing is applied while sync.mode is off",
     Reason.SUSPENDED: "nothing is applied until it is resumed",
+    Reason.AWAITING_TURN: "nothing is applied until its turn in the rollout",
 }
 _TRUST_ASSUMED = "needs a trusted namespace, which is assumed; pass --trusted-namespaces to check"
 _STAND_IN_SUSPECTED = " (the cause may be an input that you may not read)"
@@ -75,7 +76,7 @@ async def _pass(
     if instance.deleting:
         return Preview(instance.subject, reason="Deleting", message="nothing more is applied")
     template = await permitted_template(tools, instance, proposal.templates)
-    if reason := frozen_or_suspended(instance, template):
+    if reason := why_not_synced(instance, template):
         return Preview(instance.subject, reason=reason, message=_WHY_NOT_APPLIED[reason])
     if trust_is_known:
         snapshot, note = await render(tools, instance, template), ""
@@ -163,7 +164,7 @@ def _on_trial_if_new(snapshot: Snapshot) -> Snapshot:
     """New content of a Template with a rollout would be its next revision."""
     template, status = snapshot.template, snapshot.instance.status
     is_proposed = template.spec.rollout and not staging_of(template)
-    if is_proposed and status.applied_content != content_mark(template):
+    if is_proposed and status.applied_content != template.spec.content_mark:
         return replace(snapshot, on_trial=(status.applied_revision or 1) + 1)
     return snapshot
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from activities.read.basis import digest_of, read_basis
+from activities.read.basis import read_basis
 from activities.read.snapshot import Snapshot, take_snapshot
 from activities.read.sources import ClusterSources
 from activities.read.template import template_for
@@ -13,6 +13,7 @@ from activities.store.instance import Instance
 from crds.conditions import Reason
 from crds.instance import ValueFrom
 from crds.template import Template
+from objects.digests import digest_of
 from rendering.parameters import sourced_defaults
 from rendering.value_from import Unreadable, ValueReader
 from template_operator.preview.client import MissingRight, PreviewClient

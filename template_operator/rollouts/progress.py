@@ -65,13 +65,14 @@ async def follow(kube: Client, ref: ObjectRef, *, quiet: bool = False) -> Rollou
 
 
 def as_lines(status: RolloutStatus) -> Iterator[str]:
-    stable = "" if status.phase == Phase.COMPLETE else f" ({status.stable_revision} is stable)"
+    stable = f" ({status.stable_revision or 'none'} is stable)" * (status.phase != Phase.COMPLETE)
     yield f"Revision {status.revision}: {status.phase}{stable}"
     if tried := status.preflight:
         yield (
             f"Preflight of {terminal.counted(tried.instances, 'instance')}: {tried.created} objects"
             f" to create, {tried.changed} to change, {tried.deleted} to delete"
-        )
+        ) + f", {tried.failing_already} failing already" * bool(tried.failing_already)
+        yield from (f"  {each}, which it ignores" for each in tried.dropped_parameters or ())
     yield from terminal.table([_stage_row(stage) for stage in status.stages], indent="  ")
     yield status.message
     if status.failures:
@@ -83,6 +84,7 @@ def as_lines(status: RolloutStatus) -> Iterator[str]:
 
 def _headline(status: RolloutStatus) -> str:
     counts = f"{status.updated} of {status.total} updated, {status.failed} failed"
+    counts += f", {status.unhealthy_before} unhealthy before" * bool(status.unhealthy_before)
     waits = f". {status.message}" if status.approval else ""
     stage = f" at stage {status.stage}" if status.stage else ""
     return f"Revision {status.revision}: {status.phase}{stage}, {counts}{waits}"

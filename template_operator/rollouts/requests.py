@@ -1,7 +1,7 @@
 """Steers a rollout by annotating its Template. Each request names the try that it is meant for."""
 
 from crds import names
-from crds.rollout import REFUSED, Phase, RolloutStatus
+from crds.rollout import RETRIABLE, Phase, RolloutStatus
 from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.inspection.edits import CLI_MANAGER
@@ -22,7 +22,7 @@ _VERBS = {
     "pause": (names.PAUSE_ANNOTATION, _IN_STAGES, "paused"),
     "resume": (names.PAUSE_ANNOTATION, _IN_STAGES, "resumed"),
     "abort": (names.ABORT_ANNOTATION, (*_IN_STAGES, Phase.REJECTED, Phase.HALTED), "aborted"),
-    "retry": (names.RETRY_ANNOTATION, (*REFUSED, Phase.ROLLING_BACK), "is tried again"),
+    "retry": (names.RETRY_ANNOTATION, RETRIABLE, "is tried again"),
 }
 
 

@@ -2,10 +2,9 @@
 
 import time
 
-from activities.store.conditions import timestamp
 from crds.base import Json
+from crds.times import seconds_at, timestamp
 from objects.fields import at
-from objects.pods import seconds_at
 
 NODE = "simulated"
 NODE_ADDRESS = "192.0.2.1"

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from temporalio.client import WorkflowHistory
 
+from workflows.rollout import REPLACED_WORKFLOWS
+
 FOLDER = Path(__file__).parent / "recorded"
 
 # Each of these holds a worker's host name and process ID. Replay reads none of them.
@@ -43,3 +45,12 @@ def _scrubbed(value):
     if value.get("kind") == "TASK_QUEUE_KIND_STICKY":  # Named after its worker.
         value = value | {"name": "sticky"}
     return {k: _scrubbed(v) for k, v in value.items() if k not in _IDENTIFYING | _BULK}
+
+
+def replayed():
+    """Leaves out the histories of workflows that an upgrade replaces."""
+
+    def type_of(path):
+        return load(path).events[0].workflow_execution_started_event_attributes.workflow_type.name
+
+    return [path for path in recorded() if type_of(path) not in REPLACED_WORKFLOWS]

@@ -1,11 +1,12 @@
 """A Template with a rollout, and instances whose health the test decides."""
 
-from tests.cluster.support import Tenant
+from tests.cluster.support import Tenant, uid
 from tests.support.cluster import condition
-from tests.support.manifests import config_map, instance
+from tests.support.manifests import GROUP, config_map, instance
 
 PATIENCE = 90
 CANARY = {"name": "canary", "selector": {"matchLabels": {"tier": "canary"}}}
+HELD = {"name": "held", "approval": True}
 # A version with "bad" in its name is Degraded, and one with "slow" waits for the label `go`.
 HEALTH = {
     "match": {"kind": "ConfigMap", "name": "*-main"},
@@ -20,6 +21,10 @@ def own(obj):
     """Under a name for each instance."""
     metadata = obj["metadata"]
     return obj | {"metadata": metadata | {"name": f"{{{{ .instance.name }}}}-{metadata['name']}"}}
+
+
+def as_restored(obj):
+    return obj | {"metadata": {key: obj["metadata"][key] for key in ("namespace", "name")}}
 
 
 def main(version, **data):
@@ -93,6 +98,11 @@ class Fleet(Tenant):
             each for each in listed if each["metadata"]["name"].startswith(f"{self.namespace}-")
         ]
         return sorted(found, key=lambda each: each["revision"])
+
+    def records(self):
+        """The Template's Secrets in the operator's namespace."""
+        label = f"{GROUP}/revisions={uid(self.template)}"
+        return self.cluster.list("Secret", "template-operator", label)
 
     def mark(self, name, label, value="true"):
         self.cluster.patch(

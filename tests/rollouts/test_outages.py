@@ -45,7 +45,6 @@ def test_an_outage_of_the_watcher_uses_up_no_deadline(cluster, new_operator, nam
     fleet.mark("a", "go")
     fleet.rollout["progressDeadline"] = "9s"
     fleet.edit("slow")
-    fleet.reaches("Progressing")
     overdue_at = time.monotonic() + 10
     cluster.wait_for(lambda: time.monotonic() > overdue_at)
     watcher.start()

@@ -5,20 +5,9 @@ import json
 import pytest
 import yaml
 
-from tests.cluster.support import grant, key_ref, output, refusal, rule, uid
-from tests.rollouts.support import CANARY, main
+from tests.cluster.support import grant, key_ref, output, refusal, rule
+from tests.rollouts.support import CANARY, HELD, as_restored, main
 from tests.support.manifests import GROUP, config_map, instance, secret, template
-
-HELD = {"name": "held", "approval": True}
-
-
-def records(fleet):
-    label = f"{GROUP}/revisions={uid(fleet.template)}"
-    return fleet.cluster.list("Secret", "template-operator", label)
-
-
-def as_restored(obj):
-    return obj | {"metadata": {key: obj["metadata"][key] for key in ("namespace", "name")}}
 
 
 def test_adding_a_rollout_with_an_edit_stages_that_edit_and_removing_it_ends_all_staging(
@@ -38,8 +27,8 @@ def test_adding_a_rollout_with_an_edit_stages_that_edit_and_removing_it_ends_all
     assert "appliedRevision" not in cluster.wait_ready(fleet.instance("a"))["status"]
     cluster.wait_until(fleet.template, lambda live: "rollout" not in live["status"])
     assert (fleet.versions(), fleet.holds("RolledOut")) == (["v2", "v2"], None)
-    cluster.wait_for(lambda: len(records(fleet)) == 1)
-    [ledger] = records(fleet)
+    cluster.wait_for(lambda: len(fleet.records()) == 1)
+    [ledger] = fleet.records()
     for name in ("a", "canary"):
         fleet.remove(fleet.instance(name))
     fleet.remove(fleet.template)
@@ -74,7 +63,7 @@ def test_until_its_turn_an_instance_is_served_with_its_own_revision(fleet, clust
 
 def test_no_instance_can_read_a_revision(fleet, cluster):
     fleet.start()
-    name = records(fleet)[0]["metadata"]["name"]
+    name = fleet.records()[0]["metadata"]["name"]
     spy = key_ref("any", "Secret", name, "packed", namespace="template-operator")
     published = cluster.apply(
         template(fleet.namespace, "provider", config_map("spy"), parameters=[{"name": "any"}])
@@ -98,7 +87,7 @@ def test_an_edit_supersedes_a_rollout_and_an_edit_back_returns_all_at_once(fleet
     assert history == {1: "Complete", 2: "Superseded", 4: "Superseded", 5: "WaitingForApproval"}
     fleet.cluster.delete(fleet.get("ConfigMap", "canary-main"))
     fleet.cluster.wait_for(lambda: fleet.versions() == ["v1", "v2"])
-    assert len(records(fleet)) == 1 + len(history)
+    assert len(fleet.records()) == 1 + len(history)
 
     fleet.edit("v1")
     fleet.reaches("Complete", revision=1)
@@ -196,7 +185,7 @@ def test_a_restored_template_finds_its_stable_revision_in_the_copies(fleet, clus
         fleet.add("a")
 
     fleet.wait_applied("a", 1)
-    fleet.reaches("WaitingForApproval", revision=3, stableRevision=1)
+    fleet.reaches("WaitingForApproval", revision=2, stableRevision=1)
     assert fleet.versions() == ["v1"]
     assert "-      version: v1" in fleet.ask("history", "--revision", "2")
 
@@ -204,17 +193,18 @@ def test_a_restored_template_finds_its_stable_revision_in_the_copies(fleet, clus
 def test_losing_the_records_never_lets_a_refused_revision_through(fleet, cluster, operator):
     fleet.start("a", "canary", stages=[CANARY])
     fleet.edit("bad")
-    fleet.reaches("RolledBack")
+    refused = fleet.reaches("RolledBack")
 
     with operator.paused():
-        for record in records(fleet):
+        for record in fleet.records():
             cluster.delete(record)
         fleet.add("b")
 
     fleet.wait_applied("b", 1)
     assert fleet.versions() == ["v1"] * 3
     fleet.ask("retry")
-    fleet.reaches("RolledBack", revision=3, stableRevision=1)
+    cluster.wait_for(lambda: fleet.reaches("RolledBack")["id"] != refused["id"])
+    fleet.reaches("RolledBack", revision=2, stableRevision=1)
     assert fleet.versions() == ["v1"] * 3
 
 

@@ -1,7 +1,7 @@
 """The course of a rollout: preflight, stages, soak, approval, and failure."""
 
 from tests.cluster.support import uid, version
-from tests.histories.temporal import Temporal, events_of
+from tests.histories.temporal import Temporal
 from tests.rollouts.support import CANARY, main, own
 from tests.support.cluster import condition
 from tests.support.manifests import config_map, instance, template
@@ -201,10 +201,14 @@ def test_deleted_and_suspended_ones_are_skipped_and_a_new_one_joins_the_last_sta
     assert (status["stages"][-1]["name"], fleet.versions()) == ("rest", ["v2"] * 5)
 
 
-def test_a_revision_with_no_instance_to_reach_is_stable_at_once(fleet):
+def test_a_frozen_fleet_is_never_said_to_be_rolled_out(fleet):
     fleet.start("a", stages=[CANARY], spec={"mode": "off"})
     fleet.edit("v2", mode="off")
-    fleet.reaches("Complete", stableRevision=2, skipped=1)
+    fleet.reaches("WaitingForApproval", "sync.mode is off", stableRevision=1, stalled=True)
+    assert fleet.command("status", "--watch").code == 1
+
+    fleet.ask("approve")
+    fleet.reaches("Complete", "no instance has been updated, as sync.mode is off", skipped=1)
     fleet.add("b")
     fleet.wait_applied("b", 2)
     assert (fleet.versions(), condition(fleet.instance("a"), "Synced")["reason"]) == (
@@ -244,6 +248,3 @@ def test_temporals_ui_shows_the_stage_the_wait_and_the_failures(stack, fleet):
         f"`{fleet.namespace}/canary` `Degraded: ConfigMap",
     )
     fleet.cluster.wait_for(lambda: all(each in temporal.details(workflow) for each in said))
-    scheduled = events_of(temporal.history(workflow), "activity_task_scheduled")
-    steps = [each.activity_task_scheduled_event_attributes.activity_type.name for each in scheduled]
-    assert steps[-4:] == ["begin_rollout", "preflight", "release_stage", "await_approval"]

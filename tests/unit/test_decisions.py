@@ -3,13 +3,14 @@
 import pytest
 
 from activities.plan.decisions import Create, Leave, Refuse, Stamp, Update, Wanted
-from activities.plan.holds import Held, Orphan, PruneLimits, digest_of_set, holds_for, take_approval
+from activities.plan.holds import Held, Orphan, PruneLimits, holds_for, take_approval
 from activities.plan.rules import first_decision
 from activities.read.revision import Staging
 from activities.store.instance import Instance
 from activities.store.inventory import entry_for
 from crds import names
 from crds.refs import ObjectRef
+from objects.digests import digest_of_set
 from objects.jobs import render_digest
 from tests.support.manifests import annotated, config_map, instance, job, manifest
 

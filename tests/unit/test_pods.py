@@ -1,12 +1,10 @@
 """What a workload's Pods say of it."""
 
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from activities.read.pods import PodFindings, examine_pods
-from activities.rollout.clock import Clock
 from crds.refs import ObjectRef
 from objects.gate import gate_trouble
 from objects.health import trouble_of
@@ -182,22 +180,6 @@ def test_which_pod_of_a_stateful_set_is_deleted(workload, pods, goes):
 
 async def test_a_healthy_workload_that_is_not_on_trial_needs_no_client_and_no_timer():
     assert await examine_pods(None, stateful_set(), known=None, soak=0) == PodFindings()
-
-
-def test_a_soak_neither_uses_up_the_deadline_nor_renews_it(monkeypatch):
-    def pass_time(seconds):
-        for _ in range(seconds):
-            now[0] += 1
-            clock.sign_of_life(now[0])
-
-    now = [100]
-    monkeypatch.setattr("activities.rollout.clock.time", SimpleNamespace(monotonic=lambda: now[0]))
-    clock = Clock()
-    clock.seconds_of("canary")
-    pass_time(7)
-    clock.pause("canary")
-    pass_time(30)
-    assert clock.seconds_of("canary") == 7
 
 
 def gate_of(obj):

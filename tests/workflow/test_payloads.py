@@ -8,12 +8,12 @@ from activities.runtime import contracts
 from crds.refs import Subject
 from tests.histories import files
 from workflows.payloads import DATA_CONVERTER
-from workflows.signals import Signal
+from workflows.rollout import ROLLOUT_WORKFLOW
+from workflows.signals import REPORT, PackedReport, Signal
 from workflows.state import InstanceState
 
 STEPS = {each.name: each for each in vars(contracts).values() if isinstance(each, contracts.Step)}
-STEPS |= contracts.ROLLOUT_STEPS
-INPUTS = {"TemplateInstance": InstanceState, "Template": Subject, "Rollout": Subject}
+INPUTS = {"TemplateInstance": InstanceState, "Template": Subject, ROLLOUT_WORKFLOW: Subject}
 CONVERTER = DATA_CONVERTER.payload_converter
 
 
@@ -28,7 +28,7 @@ def payloads(history):
         elif kind == "workflow_execution_signaled":
             yield (
                 body.input.payloads[0],
-                contracts.RolloutView if body.signal_name == contracts.SHOW else Signal,
+                PackedReport if body.signal_name == REPORT else Signal,
             )
         elif kind == "activity_task_scheduled":
             step = scheduled[event.event_id] = STEPS[body.activity_type.name]
@@ -49,7 +49,7 @@ def facts(value, path=""):
         yield path, value
 
 
-@pytest.mark.parametrize("path", files.recorded(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", files.replayed(), ids=lambda path: path.stem)
 def test_recorded_payloads_survive_a_round_trip(path):
     found = list(payloads(files.load(path)))
     assert found

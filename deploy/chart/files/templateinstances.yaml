@@ -449,6 +449,12 @@ spec:
                       type: integer
                       description: The revision that rendered or dropped it, if that was not the stable
                         one. 0 if unknown.
+                    keptFields:
+                      items:
+                        type: string
+                      type: array
+                      description: The fields that a rollback could not take back, or * for the whole
+                        object.
                     held:
                       enum:
                       - Limit
@@ -660,6 +666,7 @@ spec:
               appliedContent:
                 type: string
                 description: A digest of the Template's content, as a pass has last applied it in full.
+                  Empty if that was of another Template.
               savedRender:
                 type: string
                 description: Set while the last render is saved, to a digest of the inputs that it was

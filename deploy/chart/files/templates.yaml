@@ -872,8 +872,8 @@ spec:
                     description: Those that were deleted, frozen or suspended.
                     type: integer
                   unhealthyBefore:
-                    description: Those that were failing or unhealthy before their turn. They never count
-                      as failed.
+                    description: Those that were unhealthy on the stable revision. They never count as
+                      failed.
                     type: integer
                   phase:
                     description: Preflight, Rejected, Progressing, Soaking, WaitingForApproval, Paused,
@@ -889,7 +889,7 @@ spec:
                     description: The revision that the Template's spec has.
                     type: integer
                   stableRevision:
-                    description: The last revision whose rollout completed.
+                    description: The last revision whose rollout completed, or 0 if there is none.
                     type: integer
                   stage:
                     type: string
@@ -911,8 +911,8 @@ spec:
                           description: Those that were deleted, frozen or suspended.
                           type: integer
                         unhealthyBefore:
-                          description: Those that were failing or unhealthy before their turn. They never
-                            count as failed.
+                          description: Those that were unhealthy on the stable revision. They never count
+                            as failed.
                           type: integer
                         name:
                           description: The stage's name.
@@ -962,6 +962,12 @@ spec:
                       failingAlready:
                         description: Instances that fail on the stable revision too.
                         type: integer
+                      droppedParameters:
+                        items:
+                          type: string
+                        type: array
+                        description: The first 20 instances that still set a parameter which the revision
+                          no longer declares.
                     type: object
                     description: What the dry run found.
                   message:
@@ -984,6 +990,10 @@ spec:
                         result:
                           description: The last phase of its rollout, or Superseded.
                           type: string
+                        adopted:
+                          type: boolean
+                          description: True if it was never rolled out, but was what instances ran when
+                            the rollout was added.
                       required:
                       - revision
                       - digest
@@ -991,6 +1001,14 @@ spec:
                       - result
                       type: object
                     type: array
+                  earlierParameters:
+                    items:
+                      type: string
+                    type: array
+                    description: Only earlier revisions have declared these. Instances may still set them.
+                  reportRequest:
+                    type: string
+                    description: By a new value, the rollout asks the watcher for a report on the instances.
                   workflowID:
                     type: string
                     description: The ID of the rollout's workflow in Temporal.

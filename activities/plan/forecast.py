@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from activities.plan.decisions import Create, Leave, Update
-from activities.plan.holds import digest_of_set
 from activities.plan.orphans import plan_prune
 from activities.plan.planner import Planner
 from activities.read.basis import read_basis
@@ -14,6 +13,7 @@ from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.target.target import Target
 from crds.template import Template
+from objects.digests import digest_of_set
 
 
 @dataclass(frozen=True)
