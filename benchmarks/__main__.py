@@ -37,6 +37,8 @@ PARTS = {
         fleet.workers,
         neighbours.hostile,
         rollouts.rollout,
+        rollouts.rollout_scale,
+        rollouts.small_rollouts,
     )
 }
 

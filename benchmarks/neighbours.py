@@ -15,11 +15,11 @@ async def hostile(sizes):
     figures = {}
     for tenant in TENANTS:
         say(f"  {tenant.__name__}")
-        figures[tenant.__name__] = await _beside(tenant, sizes.samples)
+        figures[tenant.__name__] = await beside(tenant, sizes.samples)
     return figures
 
 
-async def _beside(tenant, samples):
+async def beside(tenant, samples):
     async with fresh_rig() as rig:
         operator = await warm_operator(rig)
         await rig.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": HOME}})
@@ -27,11 +27,11 @@ async def _beside(tenant, samples):
         idle = await _time_each(rig, calm)
         await rig.settle(operator, calm)
         async with tenant(rig) as outcome:
-            beside = await _time_each(rig, troubled)
+            troubled_seconds = await _time_each(rig, troubled)
             return {
                 "idle": median(idle),
-                "one": median(beside),
-                "worst": max(beside),
+                "one": median(troubled_seconds),
+                "worst": max(troubled_seconds),
                 "outcome": outcome(),
             }
 

@@ -140,6 +140,14 @@ def _targets(f, sizes):
         partial(against_update, "The stages of a rollout to", "stages", 1.5),
         partial(against_update, "The preflight of", "preflight", 1),
         rollback,
+        lambda: _ratio(
+            f"Time per instance of a rollout to {sizes.many:,}, against one to a tenth of that",
+            *(f["rollout_scale"]["large"]["seconds"], f["rollout_scale"]["small"]["seconds"], 1.3),
+        ),
+        lambda: _ratio(
+            "A new instance beside 50 small rollouts, against idle",
+            *(f["small_rollouts"]["one"], f["small_rollouts"]["idle"], 2),
+        ),
     ]
 
 

@@ -1,15 +1,23 @@
-"""One change of a Template with many instances: staged, refused, and then without a rollout."""
+"""Rollouts: against a plain update, over a small and a large fleet, and beside another tenant."""
 
+import asyncio
+import itertools
 import time
+from contextlib import asynccontextmanager
+
+import yaml
 
 from benchmarks import workload
+from benchmarks.neighbours import beside
 from benchmarks.ours import warm_operator
-from benchmarks.rig import fresh_rig, is_healthy, reason, say
+from benchmarks.rig import REQUESTS, fresh_rig, is_healthy, reason, say, scrape
+from benchmarks.tenants import HOME
 from crds.names import API_VERSION
 from kube.client import Selection
 
 _CANARIES = 10
 _STAGES = [{"name": "canary", "count": _CANARIES}, {"name": "early", "count": "10%"}]
+_SMALL_ROLLOUTS = 50
 _PLACE = workload.PLATFORM, "staged"
 
 
@@ -49,6 +57,80 @@ async def rollout(sizes):
             return used == published["metadata"]["generation"] and is_healthy(live)
 
         return figures | {"unstaged": await rig.instances.until_all(places, is_updated) - started}
+
+
+async def rollout_scale(sizes):
+    return {"small": await _cost(sizes.many // 10), "large": await _cost(sizes.many)}
+
+
+async def _cost(count):
+    """Each instance has one ConfigMap, so that its own work hides little of the rollout's."""
+
+    def published(greeting):
+        text = yaml.safe_dump(workload.objects("{{ .instance.name }}", None, greeting)[0])
+        return workload.template_of(_PLACE[1], gotemplate=text, rollout={"stages": _STAGES})
+
+    async with fresh_rig() as rig:
+        operator = await warm_operator(rig)
+        templates = rig.look_out(Selection(API_VERSION, "Template"))
+        await rig.publish(published("hello"))
+        places = await rig.places("many", count)
+        await rig.create_all(places, lambda _: _PLACE[1])
+        await rig.settle(operator, places)
+
+        say(f"  rolling out to {count}")
+        requests, cpu = (await scrape(operator))[REQUESTS], rig.cpu_seconds()
+        started = time.perf_counter()
+        await rig.publish(published("staged"))
+        ended = await templates.until(_PLACE, _has_completed(2))
+        return {
+            "seconds": (ended - started) / count,
+            "requests": ((await scrape(operator))[REQUESTS] - requests) / count,
+            "cpu": {name: used / count for name, used in (rig.cpu_seconds() - cpu).items()},
+        }
+
+
+async def small_rollouts(sizes):
+    return await beside(_many_small, sizes.samples)
+
+
+@asynccontextmanager
+async def _many_small(rig):
+    """Fifty Templates with two instances each are edited at once, again whenever all are done."""
+    templates, completed = rig.look_out(Selection(API_VERSION, "Template", HOME)), 0
+    places = [(HOME, f"small-{number}") for number in range(_SMALL_ROLLOUTS)]
+    instances = [(HOME, f"{name}-{copy}") for _, name in places for copy in range(2)]
+
+    async def roll_out(revision):
+        text = yaml.safe_dump_all(workload.objects("{{ .instance.name }}", None, f"v{revision}"))
+        for _, name in places:
+            await rig.publish(workload.template_of(name, HOME, gotemplate=text, rollout={}))
+        await templates.until_all(places, _has_completed(revision))
+
+    async def keep_rolling():
+        nonlocal completed
+        for revision in itertools.count(2):
+            await roll_out(revision)
+            completed += len(places)
+
+    await roll_out(1)
+    for place in instances:
+        made = workload.instance(*place)
+        await rig.kube.create(made | {"spec": {"templateRef": {"name": place[1][:-2]}}})
+    await rig.instances.until_all(instances, is_healthy)
+    rolling = asyncio.create_task(keep_rolling())
+    try:
+        yield lambda: f"{completed} rollouts in whole rounds"
+    finally:
+        rolling.cancel()
+
+
+def _has_completed(revision):
+    def check(live):
+        status = live.get("status", {}).get("rollout", {})
+        return (status.get("revision"), status.get("phase")) == (revision, "Complete")
+
+    return check
 
 
 async def _bad_revision(rig, places, until):

@@ -32,19 +32,6 @@ def ask_for(approval: str, why: str, *, is_stalled: bool = False) -> Wait:
     return Wait(Phase.WAITING_FOR_APPROVAL, message, approval, is_stalled)
 
 
-def while_nobody_can_try(course: Course) -> Wait | None:
-    """Holds a rollout that has members, or has had some, but none that can take the revision."""
-    has_members = course.report.members or any(keys for _, keys in course.progress.stages)
-    if course.fleet or not has_members or is_given(course, UNTRIED):
-        return None
-    freezes = course.settings.freezes
-    why = (
-        "sync.mode is off. Set it to revert" if freezes else "all are suspended or gone. Resume one"
-    )
-    message = f"No instance can try the revision, as {why}, or approve it untried."
-    return ask_for(UNTRIED, message, is_stalled=freezes)
-
-
 def until_deletions_are_approved(course: Course) -> Wait | None:
     """Deletions need an approval, as no canary has tried them. A longer list needs another.
 

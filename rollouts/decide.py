@@ -9,6 +9,7 @@ from itertools import islice
 
 from crds.names import ABORT_ANNOTATION
 from crds.rollout import Phase
+from rollouts.absence import count_suspended
 from rollouts.actions import Action, AskForReport, Tell
 from rollouts.approvals import record_approval
 from rollouts.clock import Clock
@@ -51,11 +52,12 @@ def _go_on(course: Course, event: Reported) -> Iterator[Action]:
     steady_since = report.taken_at if event.after_outage else report.watched_since
     clock = Clock(progress, report.taken_at, steady_since)
     record_approval(course)
+    count_suspended(course)
     if course.is_asked(ABORT_ANNOTATION) and _can_be_aborted(course):
         course.roll_back("It was aborted.")
 
     if progress.step == Step.PREFLIGHT:
-        run_preflight(course)
+        run_preflight(course, clock)
     if progress.step == Step.STAGES:
         run_stages(course, clock)
     if progress.step == Step.SETTLE:

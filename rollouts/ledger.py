@@ -95,6 +95,10 @@ class Progress(Model):
     soak_since: float | None = None
     steady_since: float = 0
     """No outage has been seen since this time."""
+    suspended: int | None = None
+    """This many members were suspended at the last decision."""
+    suspended_since: float = 0
+    """That number last changed at this time."""
     stopwatches: dict[str, Stopwatch] = {}
     cause: str = ""
     """This says why the revision is refused."""
@@ -134,11 +138,9 @@ class Ledger(Model):
             return cls()
         moved = {key: n for key, n in applied.items() if n and n in kept and n != stable}
         is_settling = status.revision == stable or status.phase == Phase.ROLLING_BACK
-        progress = Progress(
-            id=status.id,
-            revision=status.revision,
-            status=status.model_copy(update={"report_request": None}),
-        )
+        # An `approve --all` from before the loss does not cover what is awaited now.
+        shown = status.model_copy(update={"approval": None, "report_request": None})
+        progress = Progress(id=status.id, revision=status.revision, status=shown)
         if status.phase in REFUSED:
             progress.step = Step.OVER
         elif is_settling:

@@ -56,6 +56,7 @@ class Member(NamedTuple):
     """These orphans of it stay until the rollout's last approval."""
     not_reverted: str = ""
     """This names the objects and fields that a rollback could not take back."""
+    is_suspended: bool = False
 
     @classmethod
     def of(cls, instance: Json) -> "Member | None":
@@ -77,7 +78,7 @@ class Member(NamedTuple):
             return None
         stays = synced.get("reason") == Reason.AWAITING_TURN
         changed = max(each.get("lastTransitionTime", "") for each in (ready, healthy))
-        problem = None
+        is_suspended, problem = bool(at(instance, "spec", "suspend")), None
         if phase == "Failed" and not status.get("inOutage"):
             problem = reason
         elif phase == "Ready" and gate.get("state") == "Failed":
@@ -87,7 +88,7 @@ class Member(NamedTuple):
         return cls(
             metadata["namespace"],
             metadata["name"],
-            is_exempt=is_terminating(instance) or at(instance, "spec", "suspend") or is_barred,
+            is_exempt=is_terminating(instance) or is_suspended or is_barred,
             is_new=phase is None,
             was_applied=has_finished_applying(instance),
             content=content,
@@ -103,6 +104,7 @@ class Member(NamedTuple):
             lacks_dependency=reason == Reason.DEPENDENCY_NOT_READY,
             kept=tuple(entry.ref for entry in kept),
             not_reverted=_message_of(reverted),
+            is_suspended=is_suspended,
         )
 
     @property

@@ -4,18 +4,21 @@ from collections.abc import Iterator
 
 from crds.base import at_least_one, at_most
 from crds.rollout import FAILURES_LISTED, LAST_STAGE, InstanceFailure, Phase
+from rollouts.absence import while_nobody_can_try, while_some_come_and_go
 from rollouts.actions import Candidate, Try
-from rollouts.approvals import while_nobody_can_try
+from rollouts.clock import Clock
 from rollouts.course import Course, Wait
 from rollouts.events import DryRun, Tried
 from rollouts.ledger import Step, Trial
 
 
-def run_preflight(course: Course) -> None:
+def run_preflight(course: Course, clock: Clock) -> None:
     progress, members = course.progress, course.report.members
     progress.status.total = len(members)
     if wait := while_nobody_can_try(course):
         progress.trial = None
+        return course.say(wait)
+    if progress.trial is None and (wait := while_some_come_and_go(course, clock, Phase.PREFLIGHT)):
         return course.say(wait)
     if progress.trial is None or progress.trial.generation != course.settings.generation:
         in_order = sorted(members, key=lambda key: (members[key].namespace, members[key].name))

@@ -10,7 +10,7 @@ from functools import cached_property
 from crds.names import PAUSE_ANNOTATION
 from crds.rollout import LAST_STAGE, Phase
 from crds.times import timestamp
-from rollouts import approvals
+from rollouts import absence, approvals
 from rollouts.approvals import EVERYTHING, UNTRIED, ask_for, is_given
 from rollouts.clock import Clock
 from rollouts.course import Course, Wait
@@ -59,7 +59,11 @@ def not_paused(moment: Moment) -> Wait | None:
 
 
 def somebody_can_try(moment: Moment) -> Wait | None:
-    return approvals.while_nobody_can_try(moment.course)
+    return absence.while_nobody_can_try(moment.course)
+
+
+def suspensions_have_ended(moment: Moment) -> Wait | None:
+    return absence.while_some_come_and_go(moment.course, moment.clock, Phase.PROGRESSING)
 
 
 def stage_is_approved(moment: Moment) -> Wait | None:
@@ -150,7 +154,12 @@ def deletions_are_approved(moment: Moment) -> Wait | None:
     return approvals.until_deletions_are_approved(moment.course)
 
 
-FOR_ANY_PROGRESS: Sequence[Rule] = (not_paused, somebody_can_try, stage_is_approved)
+FOR_ANY_PROGRESS: Sequence[Rule] = (
+    not_paused,
+    somebody_can_try,
+    stage_is_approved,
+    suspensions_have_ended,
+)
 TO_GIVE_A_TURN: Sequence[Rule] = (nobody_has_fallen, first_pods_are_proven)
 # The stage's soak comes first, so that it runs beside that of the Pods.
 TO_END_A_STAGE: Sequence[Rule] = (stage_is_proven, stage_has_soaked, first_pods_are_proven)

@@ -58,7 +58,10 @@ def _give_turns(moment: Moment) -> Wait | None:
             _give_turn(course, key, fleet[key])
         if course.ledger.is_stable_adopted:
             course.ledger.admitted = sorted({*course.ledger.admitted, *chosen})
-        _judge(course, moment.clock)  # This starts their deadlines.
+        # Judging starts their deadlines. After a lost ledger they may have finished long ago, and
+        # then no change would bring the next report.
+        if not _judge(course, moment.clock).judged.those(Verdict.UNFINISHED, chosen):
+            moment.clock.has_come(moment.clock.now + 1)
     return Wait(Phase.PROGRESSING, f"Stage {moment.name}: {course.waiting_for(awaited)}")
 
 

@@ -9,6 +9,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from template_operator.stack.local import OPERATOR_NAMESPACE
 from tests.chaos.ledger import Ledger
 from tests.chaos.objects import moment_of
 from tests.cluster.support import RBAC
@@ -20,6 +21,7 @@ STAGES = (("canary",), ("early-1", "early-2"), ("rest-1", "rest-2"))
 AT_ONCE = 1
 
 _NAMES = [name for stage in STAGES for name in stage]
+_MEDDLING = ("suspend", "freeze", "change the stages", "lose the ledger")
 _ENDED = ("Complete", "RolledBack", "Rejected")
 # How a version may go wrong, and the most instances that it may then reach.
 _FLAWS = {None: len(_NAMES), "everywhere": 1, "past-the-canary": 1 + AT_ONCE, "refused": 0}
@@ -81,6 +83,9 @@ class Rollouts:
         self._stable = self._newest = self._ended = None
         self._passwords = {}
         self._findings = []
+        self._early = "early"
+        self._hold = None
+        """How the fleet is being held up, if it is: `suspend` or `freeze`."""
 
     def __enter__(self):
         self._ledger.__enter__()
@@ -115,6 +120,8 @@ class Rollouts:
         if not self.live:
             return None
         self._let_pass()
+        if self._hold and (chance is None or chance.random() < 0.4):
+            return self._end_hold()
         status = self._status()
         if status is None:
             return None
@@ -122,6 +129,8 @@ class Rollouts:
         version.excuses_some |= bool(status["unhealthyBefore"])
         if status["phase"] in _ENDED and self._ended is not version:
             self._note_end(version, status)
+        if chance and chance.random() < (0.1 if status["phase"] in _ENDED else 0.3):
+            return self._meddle(chance.choice(_MEDDLING), status["phase"])
         may_edit = status["phase"] in _ENDED or (status.get("approval") and not version.flaw)
         if chance and may_edit and (status["phase"] in _ENDED or chance.random() < 0.2):
             self._tally["rollouts superseded"] += status["phase"] not in _ENDED
@@ -170,13 +179,48 @@ class Rollouts:
         for each in live:
             self._cluster.delete(each)
 
+    def _meddle(self, how, phase):
+        """None of these may let a version reach anyone sooner, or change how its rollout ends."""
+        if how in ("suspend", "freeze"):
+            if self._hold:
+                return None
+            self._hold = how
+        if how == "suspend":
+            self._suspend(True)
+        elif how == "lose the ledger":
+            label = f"{GROUP}/revisions={self.live[0]['metadata']['uid']}"
+            for record in self._cluster.list("Secret", OPERATOR_NAMESPACE, label):
+                self._cluster.delete(record, missing_ok=True)
+        else:
+            if how == "change the stages":
+                self._early = "early" if self._early != "early" else "early-renamed"
+            self._apply(self._newest)
+        self._tally[f"rollouts met with: {how}"] += 1
+        return f"{how}, at {phase}"
+
+    def _end_hold(self):
+        how, self._hold = self._hold, None
+        if how == "suspend":
+            self._suspend(False)
+        else:
+            self._apply(self._newest)
+        return f"the end of: {how}"
+
+    def _suspend(self, suspends):
+        for each in self.live[1:]:
+            self._cluster.patch(each, {"spec": {"suspend": suspends}})
+
     def _publish(self, flaw):
+        version = self._newest = Version(next(self._numbers), flaw)
+        self._versions[version.number] = version
+        return self._apply(version)
+
+    def _apply(self, version):
         """A flawed version drops the Secret with the data, and brings one of its own.
 
         The Template is in Jinja2, and each Secret has a generated value that must never change.
         """
-        version = self._newest = Version(next(self._numbers), flaw)
-        self._versions[version.number] = version
+        flaw = version.flaw
         state = {
             "everywhere": "broken",
             "past-the-canary": '{% if instance.name != "canary" %}broken{% endif %}',
@@ -194,12 +238,22 @@ class Rollouts:
         ]
         stages = [
             {"name": "canary", "selector": {"matchLabels": {"stage": "canary"}}, "soak": "1s"},
-            {"name": "early", "selector": {"matchLabels": {"stage": "early"}}, "approval": True},
+            {
+                "name": self._early,
+                "selector": {"matchLabels": {"stage": "early"}},
+                "approval": True,
+            },
         ]
         rollout = {"stages": stages, "maxConcurrent": AT_ONCE, "progressDeadline": "2m"}
+        mode = "off" if self._hold == "freeze" else "revert"
         return self._cluster.apply(
             template(
-                "fleet", STAGED, jinja2=stream(*documents), objectRules=[_HEALTH], rollout=rollout
+                "fleet",
+                STAGED,
+                jinja2=stream(*documents),
+                mode=mode,
+                objectRules=[_HEALTH],
+                rollout=rollout,
             )
         )
 
@@ -227,12 +281,16 @@ class Rollouts:
                     version.passed[name] = moment_of(labelled)
 
     def _answer(self, version, rollout_id, approval):
-        """Never a deletion, so that no Secret may ever go."""
-        is_sound = approval == "stage/early" or not (version.flaw or "deletions" in approval)
+        """Never a deletion, so that no Secret may ever go, and never for a fleet that is away."""
+        is_stage = approval.startswith("stage/early")
+        is_unproven = approval.startswith(("untried", "unproven"))
+        if is_unproven and (self._hold or approval == "untried" or not version.excuses_some):
+            return
+        is_sound = is_stage or not (version.flaw or "deletions" in approval)
         request = {"approve": f"{rollout_id}/{approval}"} if is_sound else {"abort": rollout_id}
         annotations = {f"{GROUP}/rollout-{verb}": value for verb, value in request.items()}
         edited = self._cluster.patch(self.live[0], {"metadata": {"annotations": annotations}})
-        if approval == "stage/early":
+        if is_stage:
             version.approved_at = min(version.approved_at, moment_of(edited))
 
     def _note_end(self, version, status):
@@ -241,5 +299,7 @@ class Rollouts:
         expected = {None: "Complete", "refused": "Rejected"}.get(version.flaw, "RolledBack")
         if phase == "Complete":
             self._stable = version
+            if not (version.passed or version.excuses_some):
+                self._findings.append(f"{version} became stable, though nobody had passed it")
         if phase != expected and not version.excuses_some:
             self._findings.append(f"{version} ended as {phase}: {status['message']}")

@@ -248,6 +248,7 @@ def run(examples, **settings):
     TALLY.clear()
     checks = list(hypothesis.HealthCheck)
     settings |= {"stateful_step_count": STEPS, "suppress_health_check": checks}
+    settings |= {"report_multiple_bugs": False}
     run_state_machine_as_test(
         Rollouts, settings=hypothesis.settings(max_examples=examples, **settings)
     )
@@ -312,5 +313,5 @@ def test_it_finds_a_fault_that_is_put_in(monkeypatch, fault, finding):
     fault(monkeypatch)
 
     with pytest.raises(AssertionError, match=finding):
-        run(2600, phases=[hypothesis.Phase.generate], report_multiple_bugs=False)
+        run(2600, phases=[hypothesis.Phase.generate])
     print(f"found after {TALLY['steps']} steps")

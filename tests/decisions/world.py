@@ -53,6 +53,7 @@ class App:
             "team",
             name,
             is_exempt=self.is_suspended,
+            is_suspended=self.is_suspended,
             is_new=not self.has_status,
             was_applied=self.content is not None,
             content=self.content,
