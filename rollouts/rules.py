@@ -91,11 +91,11 @@ def first_pods_are_proven(moment: Moment) -> Wait | None:
     """The first members whose Pods the revision has replaced must have kept them running."""
     course, progress, judged = moment.course, moment.course.progress, moment.judged
     first = [key for key in progress.first_to_soak if key in course.fleet]
-    if first and not (_soaking(course, first) or judged.those(Verdict.UNFINISHED, first)):
+    if first and not (_soaking(moment, first) or judged.those(Verdict.UNFINISHED, first)):
         if judged.those(Verdict.PASSED, first):
             return None
         first = []  # They have failed, within maxFailures, so others have to prove it.
-    first = progress.first_to_soak = sorted({*first, *_soaking(course, progress.released)})
+    first = progress.first_to_soak = sorted({*first, *_soaking(moment, progress.released)})
     if not first or is_given(course, EVERYTHING):
         return None
     if moment.unfinished:
@@ -170,13 +170,15 @@ TO_BECOME_STABLE: Sequence[Rule] = (
 )
 
 
-def _soaking(course: Course, keys: Iterable[str]) -> list[str]:
-    return [key for key in keys if key in course.fleet and course.fleet[key].soaks_until]
+def _soaking(moment: Moment, keys: Iterable[str]) -> list[str]:
+    """The Pods of a member that has failed prove nothing, so nobody waits for them."""
+    passed = moment.judged.those(Verdict.PASSED, keys)
+    return [key for key in passed if moment.course.fleet[key].soaks_until]
 
 
 def _until_pods_have_soaked(moment: Moment, keys: Iterable[str]) -> Wait | None:
     course = moment.course
-    if not (soaking := _soaking(course, keys)) or is_given(course, EVERYTHING):
+    if not (soaking := _soaking(moment, keys)) or is_given(course, EVERYTHING):
         return None
     until = max(course.fleet[key].soaks_until or "" for key in soaking)
     message = f"The new Pods of {course.names(soaking)} must stay Ready until {until}."

@@ -175,6 +175,8 @@ class Service:
         from activities.runtime.toolbox import Toolbox
         from template_operator.worker import new_renderer, work
 
+        # Their pending steps would come to this worker before any watcher has the Lease.
+        await Workflows(temporal, self._settings.task_queue).end_replaced_runs()
         memory_limit = bytes_in(self._settings.memory_limit)
         async with new_renderer(state_dir_of(self._settings), memory_limit) as renderer:
             tools = Toolbox(

@@ -38,8 +38,8 @@ class Delivery:
         self.examiner.signalled(signal)
         if signal.kind == ROLLOUT:
             await until(self.is_watching)  # A report that is outdated would be false evidence.
-            take_report = partial(self.reporter.report_on, signal.subject.uid)
-            await self.workflows.deliver_report(signal.subject, take_report)
+            report = self.reporter.report_on(signal.subject.uid)
+            await self.workflows.deliver_report(signal.subject, report)
             return partial(self.workflows.wait_until_done, signal)
         known = self.directory.instances.get(signal.subject.uid)
         if known is None:

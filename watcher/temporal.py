@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -61,8 +61,6 @@ class Workflows:
         self.problem: str | None = None
         """This says why the last signal failed. Temporal may answer reads while writes fail."""
         self._temporal = temporal
-        self._earlier_rollouts = asyncio.Lock()
-        self._has_ended_earlier_rollouts = False
 
     async def deliver(
         self,
@@ -95,13 +93,10 @@ class Workflows:
             else:
                 await handle.signal(LOOK_AGAIN, signal, rpc_timeout=_RPC_TIMEOUT)
 
-    async def deliver_report(
-        self, template: Subject, take_report: Callable[[], PackedReport]
-    ) -> None:
+    async def deliver_report(self, template: Subject, report: PackedReport) -> None:
         """Starts the rollout's workflow too, if none is running."""
         workflow_id = rollout_workflow_id(template)
         with self._delivering(workflow_id, start=True):
-            await self._end_earlier_rollouts()
             await self._temporal.start_workflow(
                 ROLLOUT_WORKFLOW,
                 args=[template, False],
@@ -110,7 +105,7 @@ class Workflows:
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
                 static_summary=f"{ROLLOUT} {template}",
                 start_signal=REPORT,
-                start_signal_args=[take_report()],
+                start_signal_args=[report],
                 rpc_timeout=_RPC_TIMEOUT,
             )
 
@@ -190,16 +185,16 @@ class Workflows:
                 return found
             request.next_page_token = page.next_page_token
 
-    async def _end_earlier_rollouts(self) -> None:
-        """Ends the runs of earlier versions once, as no worker has their code any more."""
-        async with self._earlier_rollouts:
-            if self._has_ended_earlier_rollouts:
-                return
-            types = " OR ".join(f"WorkflowType = '{name}'" for name in REPLACED_WORKFLOWS)
-            query = f"{running_workflows_query(self.task_queue)} AND ({types})"
+    async def end_replaced_runs(self) -> None:
+        """Ends the runs of earlier versions whose code no worker has any more.
+
+        If this fails, the sweep finds them stranded.
+        """
+        types = " OR ".join(f"WorkflowType = '{name}'" for name in REPLACED_WORKFLOWS)
+        query = f"{running_workflows_query(self.task_queue)} AND ({types})"
+        with suppress(RPCError):
             async for run in self._temporal.list_workflows(query, rpc_timeout=_RPC_TIMEOUT):
                 await self._terminate(run.id, run.run_id, "it is of an earlier version")
-            self._has_ended_earlier_rollouts = True
 
     async def _signal_with_start(
         self, workflow_id: str, queued: QueuedSignal, signal: Signal, template: str, is_new: bool

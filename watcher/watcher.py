@@ -122,6 +122,7 @@ class Watcher:
         return self._checkpoints.latest(positions, self._sweep.examiner.unexamined)
 
     async def run(self) -> None:
+        await self._workflows.end_replaced_runs()
         async with self._group:
             self._group.create_task(self.queue.run())
             self._group.create_task(self._reporter.watch_for_outages())

@@ -139,7 +139,8 @@ class Evidence:
             unproven = (f"unproven/{name}" for name, _ in progress.stages if has_members)
             assert self._has("untried", *unproven), "it is stable though nobody has passed"
         apps = [self._apps[key] for key in judged]
-        assert self._has("all") or not any(app.pods_soak_until for app in apps), "Pods are new"
+        has_new_pods = any(self._apps[key].pods_soak_until for key in passed)
+        assert self._has("all") or not has_new_pods, "it is stable though its Pods are new"
         if any(app.keeps_data for app in apps):
             approvals = self._approvals[self._id]
             assert any(each.startswith("deletions/") for each in approvals), "data goes unasked"

@@ -1,7 +1,11 @@
 """A rollout that version 0.2.0 has left in any phase goes on, with its approvals."""
 
+import os
+import subprocess
+
 import pytest
 
+from template_operator.stack.operator import PROGRAM
 from tests.rollouts.support import CANARY, Fleet, own
 from tests.support.cluster import Cluster
 from tests.support.manifests import GROUP, manifest, secret
@@ -171,7 +175,7 @@ def released_version():
 
 
 @pytest.fixture(scope="module")
-def before(dev, tmp_path_factory, bare_cli):
+def before(dev, tmp_path_factory):
     cluster, begun = Cluster(dev), {}
     cluster.apply(manifest("v1", "Namespace", "platform"))
     for name, scene in SCENES.items():
@@ -179,9 +183,10 @@ def before(dev, tmp_path_factory, bare_cli):
         fleet = Fleet(cluster, name, None)
         next(rest := scene(fleet, tmp_path_factory.mktemp(name)))
         begun[name] = fleet, rest, fleet.template["status"]["rollout"]["id"]
-    replayed = bare_cli("replay", "-o", "json", env={"TEMPORAL_ADDRESS": dev.temporal.address})
+    env = os.environ | {"TEMPORAL_ADDRESS": dev.temporal.address}
+    replayed = subprocess.run([*PROGRAM, "replay"], env=env, capture_output=True, text=True)
     waiting_id = workflow_id(begun["waiting"][0].template | {"kind": "Rollout"})
-    assert (replayed.code, waiting_id in replayed.json["replaced"]) == (0, True), replayed.out
+    assert (replayed.returncode, f"{waiting_id}: will be replaced" in replayed.stdout) == (0, True)
     dev.upgrade()
     return begun
 
