@@ -5,6 +5,7 @@ demand. And each rollout must end once its instances and approvals allow.
 """
 
 import itertools
+import sys
 from collections import Counter
 
 import hypothesis
@@ -188,7 +189,7 @@ class Rollouts(RuleBasedStateMachine):
     def teardown(self):
         """With nothing left in its way, the rollout ends, and by no more than its own events."""
         world = self.world
-        if world.last_report is None:
+        if world.last_report is None or sys.exception():  # A finding must not be covered up.
             return
         world.ask("pause", "")
         world.edit(freezes=False)
