@@ -66,8 +66,7 @@ async def advance_rollout(tools: Toolbox, request: AdvanceRequest) -> RolloutVie
 
 async def _advance(tools: Toolbox, record: TemplateRecord, request: AdvanceRequest) -> RolloutView:
     store, report = LedgerStore(tools, record.subject), Report.unpack(request.report)
-    applied = {key: member.applied for key, member in report.members.items()}
-    before = stored_or_recovered(stored := await store.load(), record.raw, applied)
+    before = stored_or_recovered(stored := await store.load(), record.raw, report.members)
     ledger, actions = decide(before, _settings(record.raw, before), report, request.event)
     if ledger is before:
         return RolloutView(ask_in=0)

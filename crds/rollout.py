@@ -174,6 +174,8 @@ class RevisionStatus(Model):
     """When the operator first saw it."""
     result: str
     """The last phase of its rollout, or Superseded."""
+    content: str | None = None
+    """An instance that runs it has this in status.appliedContent."""
     adopted: bool | None = None
     """True if it was never rolled out, but was what instances ran when the rollout was added."""
 

@@ -19,6 +19,7 @@ from crds.rollout import (
     RevisionStatus,
     RolloutStatus,
 )
+from rollouts.member import Member
 
 NO_REVISION = 0
 """This stands for the stable revision while there is none."""
@@ -126,17 +127,23 @@ class Ledger(Model):
     """This encrypts the copies of the revisions. The subject's status shows it to its readers."""
 
     @classmethod
-    def recovered(cls, status: RolloutStatus, applied: Mapping[str, int | None]) -> Self:
+    def recovered(cls, status: RolloutStatus, members: Mapping[str, Member]) -> Self:
         """Replaces a lost ledger by the status, and by the revision that each member runs.
 
         A try that was under way starts again from its preflight, and needs its approvals again.
         A revision that was refused stays so.
         """
         revisions = [RevisionRecord(**each.model_dump()) for each in status.history]
-        stable, kept = status.stable_revision, {each.revision for each in revisions}
+        stable, kept = status.stable_revision, {each.revision: each.content for each in revisions}
         if status.revision not in kept:
             return cls()
-        moved = {key: n for key, n in applied.items() if n and n in kept and n != stable}
+        # A member's number may be from a still earlier ledger, so its content has to match too.
+        moved = {
+            key: member.applied
+            for key, member in members.items()
+            if member.applied and member.applied != stable
+            if kept.get(member.applied, "not kept") in (None, member.content)
+        }
         is_settling = status.revision == stable or status.phase == Phase.ROLLING_BACK
         # An `approve --all` from before the loss does not cover what is awaited now.
         shown = status.model_copy(update={"approval": None, "report_request": None})

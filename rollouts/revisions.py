@@ -74,6 +74,7 @@ def _add(course: Course, content: Content, generation: int) -> RevisionRecord:
     added = RevisionRecord(
         revision=course.ledger.last_number,
         digest=content.digest,
+        content=content.mark,
         created_at=timestamp(course.report.taken_at),
         result=Phase.PREFLIGHT,
         generation=generation,

@@ -103,6 +103,7 @@ class RolloutWorkflow:
         if trying.done():
             return await steps.result_of(trying)
         trying.cancel()
+        trying.add_done_callback(lambda done: done.cancelled() or done.exception())  # It is moot.
         return Reported(after_outage=self._was_held_up)
 
     async def _decide(self, event: Event) -> None:

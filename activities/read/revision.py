@@ -24,7 +24,7 @@ from kube.errors import Forbidden, Unavailable
 from objects.fields import at
 from objects.freezing import applied_content_of
 from rollouts.ledger import NO_REVISION, Ledger
-from rollouts.member import key_of
+from rollouts.member import Member, key_of
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,12 @@ def staging_of(template: Template | None) -> Staging | None:
 
 
 def stored_or_recovered(
-    stored: Ledger | None, template: Json, applied: Mapping[str, int | None]
+    stored: Ledger | None, template: Json, members: Mapping[str, Member]
 ) -> Ledger:
-    """`applied` has the revision that each instance runs, by its key."""
     if stored:
         return stored
     status = RolloutStatus.model_validate(at(template, "status", "rollout") or {})
-    ledger = Ledger.recovered(status, applied)
+    ledger = Ledger.recovered(status, members)
     ledger.revision_key = revision_key_of(template)
     return ledger
 
@@ -82,7 +81,9 @@ async def revision_for(tools: Toolbox, template: Json, instance: Instance) -> St
         except Forbidden as error:  # A guess could undo a rollout, or skip one.
             raise Unavailable(str(error)) from None
     key, running = key_of(instance.subject.uid), applied_content_of(instance.raw)
-    ledger = stored_or_recovered(stored, template, {key: instance.status.applied_revision})
+    place = instance.subject.namespace, instance.subject.name
+    member = Member(*place, content=running, applied=instance.status.applied_revision)
+    ledger = stored_or_recovered(stored, template, {key: member})
     staged = await staged_template(tools, template, ledger, ledger.turns.get(key), key)
     if key in ledger.turns or (ledger.stable != NO_REVISION and not ledger.is_stable_adopted):
         return staged

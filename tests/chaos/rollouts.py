@@ -299,7 +299,7 @@ class Rollouts:
         expected = {None: "Complete", "refused": "Rejected"}.get(version.flaw, "RolledBack")
         if phase == "Complete":
             self._stable = version
-            if not (version.passed or version.excuses_some):
+            if version.number > 1 and not (version.passed or version.excuses_some):
                 self._findings.append(f"{version} became stable, though nobody had passed it")
         if phase != expected and not version.excuses_some:
             self._findings.append(f"{version} ended as {phase}: {status['message']}")

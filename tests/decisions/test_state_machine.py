@@ -264,7 +264,7 @@ def test_a_rollout_fails_closed_and_ends():
 @pytest.mark.release_check
 @pytest.mark.timeout(1800)
 def test_so_it_does_for_100_000_steps():
-    run(2600)
+    run(3000)
 
     print(dict(TALLY))
     assert TALLY["steps"] >= 100_000

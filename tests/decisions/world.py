@@ -141,7 +141,9 @@ class World:
                 app.pods_soak_until = None
 
     def ledger_for(self, apps):
-        return self.ledger or Ledger.recovered(self.status, {k: a.applied for k, a in apps.items()})
+        return self.ledger or Ledger.recovered(
+            self.status, {k: a.as_member(k) for k, a in apps.items()}
+        )
 
     def run_pass(self, name):
         """Returns the content, if the instance has changed to another."""

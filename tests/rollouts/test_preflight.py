@@ -34,3 +34,17 @@ def test_an_instance_that_lacks_its_dependency_fails_no_sound_revision(fleet, cl
 
     fleet.add("base")
     fleet.wait_applied("b", 2)
+
+
+def test_an_abort_does_not_wait_for_a_dry_run_that_hangs(fleet, webhook, workflows):
+    fleet.start("a")
+    webhook.hang("a-main")
+    fleet.edit("v2")
+    fleet.reaches("Preflight", revision=2)
+
+    fleet.ask("abort")
+
+    fleet.reaches("RolledBack", "It was aborted")
+    events = workflows.events(fleet.template | {"kind": "Rollout"})
+    assert any(e.HasField("activity_task_cancel_requested_event_attributes") for e in events)
+    assert fleet.versions() == ["v1"]

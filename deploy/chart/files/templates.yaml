@@ -990,6 +990,9 @@ spec:
                         result:
                           description: The last phase of its rollout, or Superseded.
                           type: string
+                        content:
+                          type: string
+                          description: An instance that runs it has this in status.appliedContent.
                         adopted:
                           type: boolean
                           description: True if it was never rolled out, but was what instances ran when
