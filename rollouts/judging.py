@@ -12,7 +12,7 @@ from rollouts.course import Course
 from rollouts.member import Member
 
 LONGEST_QUEUE = 600
-"""A member whose turn has come may queue for a worker, which uses up none of its own deadline."""
+"""Members queue for a worker, which uses up no deadline unless none gets through for this long."""
 
 
 class Verdict(Enum):
@@ -35,6 +35,7 @@ class Judgement:
         self._deadline = seconds_in(course.rollout.progress_deadline)
         self._excused = set(progress.unhealthy_before).intersection(progress.released)
         self._overdue = set(progress.overdue)
+        self._tried = sum(member.observed_turn == progress.id for member in fleet.values())
         # A member that was away when its stage ended gets the revision once that is stable.
         self.verdicts = {
             key: Verdict.UNRELEASED if key in fleet and index >= progress.stage else Verdict.SKIPPED
@@ -82,7 +83,9 @@ class Judgement:
         progress = self._course.progress
         has_tried = member.observed_turn == progress.id
         has_applied = has_tried and member.applied == progress.revision and not member.stays
-        is_excused, stopwatch = key in self._excused, f"{key} {'tried' if has_tried else 'queued'}"
+        is_excused = key in self._excused
+        # The time in the queue starts anew whenever another member has got through.
+        stopwatch = f"{key} tried" if has_tried else f"{key} queued after {self._tried}"
         if has_applied and member.is_healthy:
             if member.soaks_until:
                 # The soak uses up no deadline, but a brief spell of health does not renew it.

@@ -196,3 +196,21 @@ def test_a_large_fleet_gets_its_turns_as_fast_as_it_takes_them_up():
 
     assert (len(world.ledger.turns), world.status.preflight.instances) == (50, 120)
     assert world.work_off() and len(world.ledger.turns) == 120
+
+
+def test_a_queue_of_turns_that_moves_fails_nobody_but_one_that_stands_still_does():
+    world = rolling("one", count=3, maxConcurrent="100%", progressDeadline="1h")
+    world.edit(content="two")
+
+    def after_a_while_with(*passes):
+        world.wait(3000)
+        for name in passes:
+            world.run_pass(name)
+        world.let_start()
+        return world.work_off(run_pass=lambda name: None).failed
+
+    world.work_off(run_pass=lambda name: None)
+    assert [after_a_while_with("app-0"), after_a_while_with("app-1"), after_a_while_with()] == [
+        0
+    ] * 3
+    assert after_a_while_with() == 1
