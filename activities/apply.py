@@ -12,6 +12,7 @@ from activities.act.disposal import Disposal
 from activities.act.marks import let_jobs_go
 from activities.plan.orphans import plan_prune, sort_unrendered
 from activities.plan.planner import Plan, Planner
+from activities.plan.stray_fields import stray_fields_message
 from activities.read.findings import examine
 from activities.read.health import assess
 from activities.read.revision import staging_of
@@ -22,7 +23,7 @@ from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.outcomes import Outcome
 from activities.report.passes import PassApplied, PassSkipped, PassWaits, freezes_at_once
 from activities.runtime.contracts import Applied, Deleting, Gone, PassRequest, PassResult, Rendered
-from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
+from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as, masked
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.inventory import PRUNE, entry_for
@@ -88,7 +89,7 @@ async def _restored_before_its_turn(
 
 async def _act(attempt: Attempt, snapshot: Snapshot, work: Applying) -> Ending:
     waves = work.plan.waves if _brings_change(snapshot, work.plan) else work.plan.waves[-1:]
-    if not (obstacle := await work.run_pre_hooks()):
+    if not (obstacle := await work.run_pre_hooks() or await work.resume_post_hooks()):
         for wave in waves:
             written = await work.write_up_to(wave)
             is_over = wave == waves[-1] and not any(each.awaits_deletion for each in written)
@@ -106,7 +107,9 @@ async def _act(attempt: Attempt, snapshot: Snapshot, work: Applying) -> Ending:
     values = None if freezes_at_once(snapshot, prune) else snapshot.basis.inputs.parameters
     objects, recorded = [each.as_owned for each in outcomes.owned], snapshot.recorded_parameters
     found = await examine(tools, snapshot.template, snapshot.instance, objects, values, recorded)
-    return PassApplied(snapshot, plan.search, outcomes, prune, found)
+    stray = stray_fields_message(each.wanted for each in outcomes.objects)
+    stray = stray and await masked(stray, snapshot.masker)
+    return PassApplied(snapshot, plan.search, outcomes, prune, found, stray)
 
 
 def _brings_change(snapshot: Snapshot, plan: Plan) -> bool:

@@ -134,7 +134,8 @@ def _selects(stage: Stage, own: dict[str, str], namespace: dict[str, str]) -> bo
 
 
 def _counted(found: Forecast) -> DryRun:
-    return DryRun(found.created, found.changed, found.deleted, found.large_prune, found.shared_crds)
+    counts = found.created, found.changed, found.deleted
+    return DryRun(*counts, found.large_prune, found.shared_crds, unchecked=found.unchecked)
 
 
 async def _lacks_dependency(tools: Toolbox, instance: Instance) -> bool:

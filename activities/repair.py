@@ -42,6 +42,9 @@ async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
     """Returns None, or raises Failure, if the saved render may not be applied now."""
     if instance.deleting or not instance.protected or not instance.status.saved_render:
         return None
+    # A hook may have stopped the old version in order to migrate its data.
+    if instance.status.release and instance.status.release.pending:
+        return None
     if (saved := (await load_render(tools, instance.subject)).render) is None:
         return None
     objects, target = saved.last_applied, Target.of(tools, instance, saved.template_namespace)
@@ -57,8 +60,9 @@ async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
         newer.check()
         ignored += newer
     secrets = [*saved.secrets, *await asyncio.to_thread(secret_values, objects)]
-    wanted = in_apply_order(objects, instance.inventory, ignored, objects)
-    return Planner(target, wanted, masker_for(objects, secrets))
+    wanted = in_apply_order(objects, instance.inventory, ignored, objects, hooks=saved.hooks)
+    masker = masker_for(objects, secrets)
+    return Planner(target, wanted, masker, drops_stray_fields=saved.drops_stray_fields)
 
 
 async def _repair(attempt: Attempt, planner: Planner, request: PassRequest) -> Repaired:

@@ -194,11 +194,22 @@ class HookRun(Model):
     """A digest of the inputs with which it failed. With others, it is tried again."""
 
 
+class AskedApis(Model):
+    """The APIs that a chart may ask about. The instance gets a pass when they change."""
+
+    groups: list[str]
+    """A digest of the name of each API group."""
+    served: str
+    """A digest of what the cluster served of them at the last apply."""
+
+
 class Release(Model):
     """What Helm would keep in its record of a Helm release."""
 
     number: int
     """1 for the install, and one more for each change of the chart or its values."""
+    is_upgrade: bool | None = None
+    """The chart's .Release.IsUpgrade. Absent if a version before 0.3.0 made the last change."""
     digest: str
     """Of the chart and its values, with a key that is in the saved render."""
     inputs: str
@@ -269,6 +280,8 @@ class TemplateInstanceStatus(Model):
     """Set while the instance waits for a wave, a dependency, a hook or a deletion."""
     release: Release | None = None
     """For a chart: how often it has changed, and which hooks are due."""
+    asked_apis: AskedApis | None = None
+    """For a chart that reads .Capabilities.APIVersions."""
     lookups: list[Lookup] | None = None
     """The first 100 reads that the chart made."""
     applied_revision: int | None = None

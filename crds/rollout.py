@@ -161,6 +161,8 @@ class PreflightSummary(Model):
     """Objects that would be deleted or released."""
     failing_already: int = 0
     """Instances that fail on the stable revision too."""
+    unchecked: int | None = None
+    """Objects that can be validated only once a hook or an earlier wave has run."""
     dropped_parameters: list[str] | None = None
     """The first 20 instances that still set a parameter which the revision no longer declares."""
 

@@ -189,10 +189,14 @@ class Helm(SpecModel):
     crds: Literal["Update", "Create", "Skip"] = "Update"
     """For the chart's crds folder. Create: those that are missing. Update (the default): also
     those that an earlier version of this chart wrote. None is ever deleted."""
-    hooks: Literal["Skip", "Run"] = "Skip"
-    """Whether the hooks of install, upgrade and delete run. Default: Skip."""
+    hooks: Literal["Skip", "Run"] | None = None
+    """Whether the hooks of install, upgrade and delete run. Default: Run."""
     hook_timeout: Duration = "10m"
     """How long one hook may take. Default: 10m."""
+
+    @property
+    def runs_hooks(self) -> bool:
+        return self.hooks != "Skip"
 
 
 class OutputKind(SpecModel):
@@ -290,7 +294,10 @@ class TemplateSpec(SpecModel):
     @property
     def content_mark(self) -> str:
         """Gives a digest that stays the same when only a setting such as the mode changes."""
-        return content_digest(content_in(self.model_dump(mode="json", exclude_defaults=True)))[:10]
+        # Stored marks leave `hooks: Skip` out, as it was the default.
+        left_out = {"helm": {"hooks"}} if self.helm and not self.helm.runs_hooks else None
+        spec = self.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+        return content_digest(content_in(spec))[:10]
 
 
 class TemplateStatus(Model):

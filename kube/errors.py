@@ -56,6 +56,14 @@ class Rejected(KubeError):
     """Validation or admission refused the request."""
 
 
+class UnknownFields(Rejected):
+    """The object has fields that its kind lacks. Only the answer to a create lists their paths."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.fields = [re.sub(r"\\(.)", r"\1", path) for path in _UNKNOWN_FIELD.findall(message)]
+
+
 class Invalid(Rejected):
     """The object breaks the rules of its kind."""
 
@@ -86,6 +94,7 @@ class ImpersonationForbidden(Forbidden):
 
 # Server-side apply answers these mistakes in a manifest with a 500.
 _BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
+_UNKNOWN_FIELD = re.compile(r'unknown field "((?:[^"\\]|\\.)*)"')
 _RBAC_DENIAL = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
 _RULE_VERBS = '["get", "list", "watch", "create", "patch", "delete"]'
 # The API server has no code for this, and words it differently for each kind.
@@ -149,6 +158,8 @@ def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError
         return Expired(message)
     if code >= 500 and not any(mistake in message for mistake in _BAD_MANIFEST):
         return Unavailable(message)
+    if "field not declared in schema" in message or _UNKNOWN_FIELD.search(message):
+        return UnknownFields(message)
     return Rejected(message + _REPEATED_KEY * ("duplicate entries for key" in message))
 
 
@@ -158,6 +169,11 @@ def is_from_admission(error: KubeError) -> bool:
     if isinstance(error, Forbidden):
         return not isinstance(error, NamespaceTerminating) and not _RBAC_DENIAL.search(text)
     return isinstance(error, WebhookDown) or is_verdict(error)
+
+
+def is_taken(error: KubeError) -> bool:
+    """Whether another Service has the port or the address."""
+    return "already allocated" in str(error)
 
 
 def is_missing_right(error: KubeError) -> bool:

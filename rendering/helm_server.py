@@ -8,7 +8,7 @@ import asyncio
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import orjson
@@ -42,7 +42,9 @@ class HelmServer:
         api_versions: Iterable[str],
         reader: SourceReader | None,
         readable: Iterable[str] = (),
+        as_seen: Callable[[Json], Json] = lambda obj: obj,
     ) -> None:
+        """`as_seen` gives each object that a lookup finds as the chart is to see it."""
         self.url = ""
         self.served = frozenset(api_versions)
         self.brought: frozenset[str] = frozenset()
@@ -54,6 +56,7 @@ class HelmServer:
         """A read that failed. The render is void, whatever Helm made of it."""
         self._kube_version = kube_version
         self._reader = reader
+        self._as_seen = as_seen
         self._readable = self.served | frozenset(readable)
         self._token = secrets.token_hex(16)
         self._discoveries: Counter[tuple[str, str]] = Counter()
@@ -126,9 +129,10 @@ class HelmServer:
         name: str | None,
     ) -> web.Response:
         if name:
-            found = [answer := await reader.get(api_version, kind, namespace or "", name)]
+            answer = self._as_seen(await reader.get(api_version, kind, namespace or "", name))
+            found = [answer]
         else:
-            found = await reader.list(api_version, kind, namespace)
+            found = list(map(self._as_seen, await reader.list(api_version, kind, namespace)))
             answer = {
                 "apiVersion": api_version,
                 "kind": f"{kind}List",

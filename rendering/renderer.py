@@ -12,9 +12,12 @@ from typing import Any, Self
 from crds.base import Json, ObjectMeta
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
+from crds.names import instance_ref
 from crds.template import Helm, Template, TemplateSpec
 from rendering import limits
+from rendering.chart_apis import groups_in_text
 from rendering.chart_functions import Generators, generators_in_text
+from rendering.chart_objects import with_helms_marks
 from rendering.chart_runs import render_against
 from rendering.charts import ChartCache
 from rendering.engines.helm import Release
@@ -40,6 +43,16 @@ _REASONS = {"unsafe": Reason.UNSAFE_PARAMETER, "lost": Reason.GENERATED_VALUE_LO
 
 
 @dataclass(frozen=True)
+class ReleaseFacts:
+    """Says which Helm release a chart is rendered for."""
+
+    revision: int = 1
+    is_upgrade: bool = False
+    runs_hooks: bool = False
+    """The hooks must be sound, even if the Template does not say `hooks: Run`."""
+
+
+@dataclass(frozen=True)
 class HelmEnvironment:
     """What a chart learns about the cluster, and the Secret that `auth.secretRef` names."""
 
@@ -52,7 +65,7 @@ class HelmEnvironment:
     """What `lookup` sees."""
     readable: tuple[str, ...] = ()
     """Kinds that the reader has, besides those in `api_versions`."""
-    is_upgrade: bool = False
+    release: ReleaseFacts = ReleaseFacts()
     memory: str = field(default="", repr=False)
     """The generated values of the `valuesTemplate`, as `settle` has given them."""
 
@@ -74,7 +87,7 @@ class Renderer:
         self._helm_programs: dict[str, Path] = {}
         self._pool = Pool(processes, memory_limit)
         self._charts = ChartCache(cache_dir / "charts")
-        self._generators: dict[str, Generators] = {}
+        self._found_in_charts: dict[tuple[str, str], Any] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -158,14 +171,31 @@ class Renderer:
         self, template: Template, instance: TemplateInstance, helm: HelmEnvironment, values: object
     ) -> Generators:
         """What the chart may generate, also by running a text among these values."""
-        job = await self._job(template, instance, {}, helm)
-        if (archive := job["release"]["chart"]) not in self._generators:
-            found = await self._run("generators", job, template, instance.metadata.namespace)
-            if len(self._generators) >= _CHARTS_REMEMBERED:
-                self._generators.clear()
-            self._generators[archive] = Generators(*found)
+        in_chart = await self._find_in_chart("generators", template, instance, helm)
         in_values = await in_thread_if(is_large(values), lambda: generators_in_text(str(values)))
-        return Generators(*map(any, zip(self._generators[archive], in_values, strict=True)))
+        return Generators(*map(any, zip(in_chart, in_values, strict=True)))
+
+    async def chart_api_groups(
+        self, template: Template, instance: TemplateInstance, helm: HelmEnvironment, values: object
+    ) -> list[str]:
+        """Returns marks of the API groups that the chart may ask about, also among these values."""
+        in_chart = await self._find_in_chart("api_groups", template, instance, helm)
+        if in_chart is None:
+            return []
+        in_values = await in_thread_if(is_large(values), lambda: groups_in_text(str(values)))
+        return sorted({*in_chart, *in_values})
+
+    async def _find_in_chart(
+        self, name: str, template: Template, instance: TemplateInstance, helm: HelmEnvironment
+    ) -> Any:
+        """Runs a job that reads only the chart's files, and remembers its result."""
+        job = await self._job(template, instance, {}, helm)
+        if (key := (name, job["release"]["chart"])) not in self._found_in_charts:
+            found = await self._run(name, job, template, instance.metadata.namespace)
+            if len(self._found_in_charts) >= _CHARTS_REMEMBERED:
+                self._found_in_charts.clear()
+            self._found_in_charts[key] = found
+        return self._found_in_charts[key]
 
     async def check_syntax(self, template: Template) -> None:
         spec = template.spec
@@ -244,8 +274,9 @@ class Renderer:
             kube_version=environment.kube_version,
             api_versions=list(environment.api_versions),
             version=spec.version,
-            is_upgrade=environment.is_upgrade,
-            runs_hooks=spec.hooks == "Run",
+            is_upgrade=environment.release.is_upgrade,
+            revision=environment.release.revision,
+            runs_hooks=environment.release.runs_hooks or spec.hooks == "Run",
             crds=spec.crds,
             origin=(spec.chart.repository.name, spec.chart.repository.version),
         )
@@ -280,7 +311,9 @@ class Renderer:
         capabilities = helm.kube_version, helm.api_versions
         if not helm.is_exact:
             capabilities = await self._run("default_capabilities", job, template, namespace)
-        async with HelmServer(*capabilities, helm.reader, helm.readable) as server:
+        instance = instance_ref(namespace, job["context"]["instance"]["name"])
+        as_seen = partial(with_helms_marks, job["release"], instance)
+        async with HelmServer(*capabilities, helm.reader, helm.readable, as_seen) as server:
             job["release"] |= {"server": server.url, "api_versions": []}
             ask = partial(self._ask, job=job, template=template, namespace=namespace)
             try:

@@ -29,6 +29,7 @@ class DryRun:
     message: str = ""
     fails_already: bool = False
     """It fails on the stable revision too."""
+    unchecked: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,6 +77,7 @@ def _count(trial: Trial, place: str, dry_run: DryRun) -> None:
     summary.changed += dry_run.changed
     summary.deleted += dry_run.deleted
     summary.failing_already += dry_run.fails_already
+    summary.unchecked = (summary.unchecked or 0) + dry_run.unchecked or None
     trial.shared_crds = sorted({*trial.shared_crds, *dry_run.shared_crds})
     if dry_run.reason and not dry_run.fails_already:
         trial.failed += 1

@@ -179,6 +179,8 @@ class KnownInstance:
     dependencies: tuple[str, ...]
     """Each is written as `namespace/name`."""
     member: Member | None
+    asked_apis: tuple[tuple[str, ...], str] | None
+    """This has the groups and the digest of `status.askedApis`."""
     turn: str = ""
     observed_turn: str = ""
     has_pending_write: bool = False
@@ -194,7 +196,7 @@ class KnownInstance:
         template, entries = template_ref_of(obj), status.get("renderedResources", [])
         resolved = status.get("resolvedParameters", ())
         defaulted = {each["name"] for each in resolved if each.get("usedDefault")}
-        sources = _sources(obj)
+        sources, asked = _sources(obj), status.get("askedApis")
         return cls(
             subject=subject_of(obj),
             template=sys.intern(f"{template.namespace}/{template.name}"),
@@ -218,6 +220,8 @@ class KnownInstance:
             gate=sys.intern(" ".join(status.get("gate", {}).values())),
             dependencies=tuple(f"{ref.namespace}/{ref.name}" for ref in dependencies_of(obj)),
             member=Member.of(obj),
+            asked_apis=asked
+            and (tuple(map(sys.intern, asked["groups"])), sys.intern(asked["served"])),
             turn=sys.intern(annotations_of(obj).get(TURN_ANNOTATION, "")),
             observed_turn=sys.intern(status.get("observedTurn", "")),
             has_pending_write=any("pendingWrite" in entry for entry in entries),

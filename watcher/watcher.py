@@ -24,6 +24,7 @@ from watcher.mirror import Mirror
 from watcher.object_watches import ObjectWatches
 from watcher.queue import Lane, SignalQueue
 from watcher.reporter import Reporter
+from watcher.served_apis import ServedApis
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
 from watcher.temporal import Workflows
@@ -126,6 +127,7 @@ class Watcher:
         async with self._group:
             self._group.create_task(self.queue.run())
             self._group.create_task(self._reporter.watch_for_outages())
+            self._group.create_task(ServedApis(self._kube, self._directory).run())
             self._start_watches()
             await self._signal_what_was_missed()
             while True:

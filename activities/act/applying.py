@@ -46,7 +46,7 @@ class Applying:
         return Outcomes(list(filter(None, in_order)), self._attempt.id, self._saver.is_saved)
 
     async def run_pre_hooks(self) -> Obstacle | None:
-        """As under Helm, only the shared CRDs are written before them."""
+        """As under Helm, only the shared objects are written before them."""
         snapshot, known = self._snapshot, self._snapshot.instance.status.release
         due = snapshot.helm_release.release if snapshot.helm_release else None
         if due is None or not ((due.pending and snapshot.render.hooks) or (known and known.run)):
@@ -56,6 +56,14 @@ class Applying:
         begun.has_delete_hooks = known.has_delete_hooks if known else None
         await Hooks(self._attempt).begin(begun)
         return await Hooks(self._attempt).run("pre", HookSet.of(snapshot))
+
+    async def resume_post_hooks(self) -> Obstacle | None:
+        """Once they have begun, no object is written until they have ended or are tried again."""
+        stored = self._attempt.instance.status.release
+        if stored is None or stored.run is None:
+            return None
+        is_retry = stored.run.failure and stored.run.inputs != self._snapshot.basis.own_digest
+        return None if is_retry else await self.run_post_hooks()
 
     async def write_up_to(self, wave: int) -> list[Outcome]:
         plan = await self._decide_once_caught_up(wave)

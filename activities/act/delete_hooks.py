@@ -41,7 +41,8 @@ async def run_delete_hooks(attempt: Attempt, phase: str) -> Obstacle | None:
         Target.of(tools, instance, saved.template_namespace).require_in_scope(saved.hooks)
         secrets = [*saved.secrets, *secret_values([*saved.objects, *saved.hooks])]
         inputs = digest_of(instance.annotations.get(RECONCILE_ANNOTATION))[:24]
-        due = HookSet(saved.hooks, saved.hook_timeout, masker_for(saved.hooks, secrets), inputs)
+        masker = masker_for(saved.hooks, secrets)
+        due = HookSet(saved.hooks, saved.hook_timeout, masker, inputs, saved.drops_stray_fields)
         return await hooks.run(phase, due)
     except Failure as failure:
         raise_new_outage(failure)

@@ -20,11 +20,12 @@ from activities.plan.consent import Consent, objection_to_deleting
 from activities.plan.decider import Decider
 from activities.plan.decisions import Refuse, Wanted
 from activities.plan.fates import Fate, fate_of
+from activities.plan.stray_fields import stray_fields_message
 from activities.read.snapshot import Snapshot
 from activities.read.waits import deadline_in, hook_obstacle
 from activities.report.passes import HookProgress
 from activities.runtime.contracts import Obstacle
-from activities.runtime.failure import Failure, failing_as
+from activities.runtime.failure import Failure, failing_as, masked
 from activities.store.inventory import entry_for, is_of_run
 from activities.store.record import CONFLICT_ATTEMPTS
 from crds.base import Json
@@ -32,7 +33,7 @@ from crds.conditions import Reason
 from crds.instance import HookRun, Release, RenderedResource
 from crds.names import HOOK_RUN_ANNOTATION, JOB_FINALIZER
 from crds.refs import CRD, ObjectRef
-from kube.errors import Conflict, KindNotServed, KubeError, NotFound
+from kube.errors import Conflict, KindNotServed, KubeError, NotFound, UnknownFields
 from objects.health import condition_of
 from objects.jobs import is_task, outcome_of
 from objects.ownership import allows_deletion, asks_to_be_kept, is_terminating, with_annotation
@@ -40,6 +41,7 @@ from rendering.hooks import hooks_for, states_delete_policy
 from rendering.masking import Masker, plain_text
 
 _CATCH_UP_SECONDS = 3.0
+_CATCHING_UP = (Conflict, KindNotServed, UnknownFields)
 _WAY_OUT = "It is tried again on a new input, or on template-operator reconcile."
 
 
@@ -50,12 +52,14 @@ class HookSet:
     masker: Masker
     inputs: str
     """A hook that has failed is tried again when this digest changes."""
+    drops_stray_fields: bool
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         assert snapshot.template.spec.helm is not None
         timeout = snapshot.template.spec.helm.hook_timeout
-        return cls(snapshot.render.hooks, timeout, snapshot.masker, snapshot.basis.own_digest)
+        render, inputs = snapshot.render, snapshot.basis.own_digest
+        return cls(render.hooks, timeout, snapshot.masker, inputs, render.drops_stray_fields)
 
 
 class _HookFailed(Exception):
@@ -124,7 +128,7 @@ class Hooks:
             run.current, run.deadline = str(ref), deadline_in(of.timeout)
             await self._store(HookProgress(release, entry))
         entry = (self._attempt.instance.inventory.get(ref) or entry).model_copy()
-        live = await self._start(hook, entry, of.masker)
+        live = await self._start(hook, entry, of)
         if live and is_of_run(live, entry):
             entry.uid = live["metadata"]["uid"]
             entry.outcome = outcome_of(live) if is_task(live) else "Complete"
@@ -138,10 +142,11 @@ class Hooks:
             return obstacle
         raise _HookFailed(f"{ref} {_problem(entry, live, of.timeout)}")
 
-    async def _start(self, hook: Json, entry: RenderedResource, masker: Masker) -> Json | None:
+    async def _start(self, hook: Json, entry: RenderedResource, of: HookSet) -> Json | None:
         """Returns this run's object, an earlier one that is terminating, or None if it has gone."""
         marked = with_annotation(hook, HOOK_RUN_ANNOTATION, entry.render_digest or "")
-        wanted, decider = Wanted(marked, entry.ref), Decider(self._attempt.target, masker)
+        wanted, target = Wanted(marked, entry.ref), self._attempt.target
+        decider = Decider(target, of.masker, drops_stray_fields=of.drops_stray_fields)
         live, deadline = None, time.monotonic() + _CATCH_UP_SECONDS
         while True:
             try:
@@ -150,8 +155,12 @@ class Hooks:
                     return live
                 return await self._write(decider, wanted, live)
             except KubeError as error:
+                if mended := await decider.mended(wanted, error):
+                    wanted, said = mended, await masked(stray_fields_message([mended]), of.masker)
+                    await self._attempt.announce(Reason.UNKNOWN_FIELDS, said, warning=True)
+                    continue
                 # The API server follows a hook's new CRD or role by a moment.
-                if not isinstance(error, Conflict | KindNotServed) or time.monotonic() > deadline:
+                if not isinstance(error, _CATCHING_UP) or time.monotonic() > deadline:
                     failure = (await decider.refuse(wanted, live, error)).failure
                     break
             await asyncio.sleep(0.1)

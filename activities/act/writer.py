@@ -34,6 +34,7 @@ from objects.ordering import in_tiers
 from objects.ownership import annotations_of, is_terminating, without_manager
 from objects.reset import reset_patch
 from objects.stamp import missing_stamp, stale_stamp
+from rendering.hooks import is_hook
 
 
 class Writer:
@@ -63,6 +64,8 @@ class Writer:
             return decision
         wanted, left = decision.wanted, await self._write_content(decision)
         if (live := left.live) is None or wanted.is_shared:
+            return left
+        if wanted.is_placeholder and is_hook(live):  # Its stamps are the hook's.
             return left
         if not is_terminating(live) and (stale := stale_stamp(wanted.manifest, live)):
             await self._attempt.fence.check_since(recently())

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from activities.plan.admission import looks_unchanged
 from activities.plan.decisions import Create, Decision, Leave, Recreate, Refuse, Update, Wanted
@@ -11,13 +12,23 @@ from activities.plan.nulls import Nulls
 from activities.plan.recreate import objection_to_recreating
 from activities.plan.refusals import refusal_of
 from activities.plan.rules import changes_nothing, first_decision, ousting_patch
+from activities.plan.stray_fields import without_stray_fields
 from activities.store.record import CONFLICT_ATTEMPTS
 from activities.target.target import Target
 from crds.base import Json
 from crds.names import EXCLUSIVE_ANNOTATION
 from crds.refs import CRD, ObjectRef
 from kube import errors
-from kube.errors import Conflict, Immutable, Invalid, KubeError, NotFound, Rejected, WebhookDown
+from kube.errors import (
+    Conflict,
+    Immutable,
+    Invalid,
+    KubeError,
+    NotFound,
+    Rejected,
+    UnknownFields,
+    WebhookDown,
+)
 from objects.fingerprint import Fingerprints
 from objects.jobs import has_ttl, is_task, outcome_of, with_finalizer
 from objects.ownership import ignored_but_ours, with_annotation
@@ -38,12 +49,15 @@ class Decider:
         masker: Masker,
         orphans: Sequence[ObjectRef] = (),
         fingerprints: Fingerprints | None = None,
+        *,
+        drops_stray_fields: bool = False,
     ) -> None:
         """A refusal names the one of `orphans` that is in the way, if there is one."""
         self.target = target
         self._masker = masker
         self._orphans = orphans
         self._fingerprints = fingerprints
+        self._drops_stray_fields = drops_stray_fields
         self._nulls = Nulls(target.kube)
 
     async def decide(self, wanted: Wanted, live: Json | None) -> Decision:
@@ -119,7 +133,36 @@ class Decider:
         body = body or await self.body(wanted, live)
         return await in_thread_if(is_large(body), self._fingerprints.of, body, live)
 
+    async def mended(self, wanted: Wanted, error: KubeError) -> Wanted | None:
+        """Returns the object without its stray fields, if they are the error and may go."""
+        if not (self._drops_stray_fields and isinstance(error, UnknownFields)):
+            return None
+        settled = replace(wanted, manifest=await self._nulls.settled(wanted.manifest))
+        return await without_stray_fields(self.target.kube, settled)
+
+    async def depends_on_live_state(self, refused: Refuse) -> bool:
+        """Tells whether a change in the cluster, such as a hook makes, could lift the refusal."""
+        if refused.cause is UnknownFields:
+            return refused.wanted.is_custom
+        if refused.is_by_admission or not (refused.live and issubclass(refused.cause, Invalid)):
+            return refused.is_by_admission
+        try:
+            manifest = await self._nulls.settled(refused.wanted.manifest)
+            await self.target.kube.create(manifest, dry_run=True)
+        except KubeError as error:  # Only a manifest that is invalid by itself stays refused.
+            return not isinstance(error, Invalid) or errors.is_taken(error)
+        return True
+
     async def _with_dry_run(self, wanted: Wanted, live: Json | None) -> Decision:
+        while True:
+            try:
+                return await self._dry_run(wanted, live)
+            except UnknownFields as error:
+                if (mended := await self.mended(wanted, error)) is None:
+                    raise
+                wanted = mended
+
+    async def _dry_run(self, wanted: Wanted, live: Json | None) -> Decision:
         decision = await self.without_dry_run(wanted, live)
         if not isinstance(decision, Create | Update):
             return decision

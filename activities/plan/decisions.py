@@ -9,6 +9,7 @@ from crds.base import Json
 from crds.instance import RenderedResource
 from crds.names import APPLY_POLICY_ANNOTATION, FIELD_MANAGER, SHARED_MANAGER
 from crds.refs import Identity, ObjectRef
+from objects.gate import is_custom
 from objects.jobs import has_ttl, outcome_of, render_digest
 from objects.ordering import needs_among, tier, waves_of
 from objects.ownership import annotations_of, is_terminating
@@ -35,6 +36,10 @@ class Wanted:
     """It was last written by a revision that has been rolled back."""
     kept_fields: Sequence[str] = ()
     """These of the ignored paths are so only because they can't go back."""
+    stray_fields: Sequence[str] = ()
+    """These fields have been left out of the manifest, since its kind lacks them."""
+    is_placeholder: bool = False
+    """A hook has the same name, and its content stays once it has taken the object's place."""
 
     @property
     def may_keep_fields(self) -> bool:
@@ -43,8 +48,12 @@ class Wanted:
 
     @property
     def is_shared(self) -> bool:
-        """It is a CRD from a chart's `crds` folder, which no instance owns."""
+        """It is from a chart's `crds` folder, which no instance owns."""
         return is_shared(self.manifest)
+
+    @property
+    def is_custom(self) -> bool:
+        return is_custom(self.ref.group_kind[0])
 
     @property
     def manager(self) -> str:
@@ -74,14 +83,18 @@ def in_apply_order(
     last_applied: Collection[Json],
     on_trial: int | None = None,
     returning: Collection[Identity] = (),
+    hooks: Collection[Json] = (),
 ) -> list[Wanted]:
     waves, needs, wanted = waves_of(objects), needs_among(objects), []
     earlier = {ObjectRef.of(obj).identity: obj for obj in last_applied}
+    taken = {ObjectRef.of(hook).identity for hook in hooks}
     for obj in objects:
         key = (ref := ObjectRef.of(obj)).identity
         place = ref, waves[key], inventory.get(ref), needs[key]
         history = earlier.get(key) == obj, on_trial, key in returning
-        wanted.append(Wanted(obj, *place, ignored.paths_in(ref), *history))
+        wanted.append(
+            Wanted(obj, *place, ignored.paths_in(ref), *history, is_placeholder=key in taken)
+        )
     return sorted(wanted, key=lambda each: (each.wave, tier(each.ref)))
 
 

@@ -39,7 +39,7 @@ class Fate(Enum):
     KEEP_UNSEEN = auto()
     """We may not see all that it holds, so it is released."""
     KEEP_SHARED = auto()
-    """It is a CRD that Helm would never delete, or may be one, so it is released."""
+    """It is from a chart's `crds` folder, or may be, so it is released."""
     WAIT_FOR_CONTENTS = auto()
     """Something in it has yet to be disposed of, and may still be released."""
     TERMINATING = auto()
@@ -71,7 +71,7 @@ async def fate_of(
         return Fate.TERMINATING
     if unreadable_policy(live):
         return Fate.INVALID_POLICY
-    if await is_shared_crd(target, live):
+    if await may_be_shared(target, live):
         return Fate.KEEP_SHARED
     if ObjectRef.of(live).group_kind not in CONTAINERS:
         return Fate.DELETE
@@ -85,16 +85,16 @@ async def fate_of(
     return await _fate_by_contents(target, live, doomed, stuck)
 
 
-async def is_shared_crd(target: Target, crd: Json) -> bool:
+async def may_be_shared(target: Target, live: Json) -> bool:
     """Also counts a CRD that may be shared, as version 0.1.0 did not record where one came from."""
-    if ObjectRef.of(crd).group_kind != CRD:
-        return False
-    if is_shared(crd) or is_hook(crd):
+    if is_shared(live) or ObjectRef.of(live).group_kind != CRD:
+        return is_shared(live)
+    if is_hook(live):
         return True
-    if EXCLUSIVE_ANNOTATION in annotations_of(crd):
+    if EXCLUSIVE_ANNOTATION in annotations_of(live):
         return False
     template = await target.home.find(target.owner.template_ref)
-    rendered_by = labels_of(crd).get(TEMPLATE_UID_LABEL)
+    rendered_by = labels_of(live).get(TEMPLATE_UID_LABEL)
     is_known = template and rendered_by in (None, template["metadata"]["uid"])
     return not (template and is_known) or "helm" in template["spec"]
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from activities.plan.decisions import Create, Leave, Update
+from activities.plan.decisions import Create, Defer, Leave, Update
 from activities.plan.orphans import plan_prune
 from activities.plan.planner import Planner
 from activities.read.basis import read_basis
@@ -26,6 +26,8 @@ class Forecast:
     """If the orphans are more than the prune limit allows, this is their digest."""
     shared_crds: tuple[str, ...] = ()
     """The revision would change these CRDs."""
+    unchecked: int = 0
+    """This many objects can be validated only once a hook or an earlier wave has run."""
 
 
 async def dry_run(tools: Toolbox, instance: Instance, template: Template) -> Forecast:
@@ -50,6 +52,7 @@ async def _dry_run(tools: Toolbox, instance: Instance, template: Template) -> Fo
         created=len(created),
         changed=len(writes) - len(created),
         deleted=len(prune.going) + len(prune.held_for("Limit", "Rollout")),
+        unchecked=sum(isinstance(d, Defer) and d.awaits_wave for d in writes),
         large_prune=digest_of_set(large) if (large := prune.held_for("Limit")) else "",
         shared_crds=tuple(
             d.wanted.ref.name for d in writes if d.wanted.is_shared and isinstance(d, Update)

@@ -26,19 +26,21 @@ class Nulls:
             return obj
         kind = obj["apiVersion"], obj["kind"]
         if kind not in self._schemas:
-            self._schemas[kind] = await self._schema(*kind)
+            self._schemas[kind] = await schema_of(self._kube, *kind)
         schema = self._schemas[kind]
         # Whatever the schema says, metadata is that of every object.
         schema = schema | {"properties": schema.get("properties", {}) | {"metadata": {}}}
         return dict(await in_thread_if(heavy, without_nulls, obj, schema))
 
-    async def _schema(self, api_version: str, kind: str) -> Json:
-        if not is_custom(group_of(api_version)):
-            return {}
-        resource = await self._kube.discovery.resource(api_version, kind)
-        ref = ObjectRef(CRD_API_VERSION, CRD[1], "", f"{resource.plural}.{group_of(api_version)}")
-        with suppress(Forbidden):
-            for version in at(await self._kube.get_if_exists(ref), "spec", "versions") or []:
-                if version["name"] == api_version.rpartition("/")[2]:
-                    return dict(at(version, "schema", "openAPIV3Schema") or {})
+
+async def schema_of(kube: Client, api_version: str, kind: str) -> Json:
+    """Returns the schema in the kind's CRD. It is empty if there is none that we may read."""
+    if not is_custom(group_of(api_version)):
         return {}
+    resource = await kube.discovery.resource(api_version, kind)
+    ref = ObjectRef(CRD_API_VERSION, CRD[1], "", f"{resource.plural}.{group_of(api_version)}")
+    with suppress(Forbidden):
+        for version in at(await kube.get_if_exists(ref), "spec", "versions") or []:
+            if version["name"] == api_version.rpartition("/")[2]:
+                return dict(at(version, "schema", "openAPIV3Schema") or {})
+    return {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from activities.plan.consent import why_consent_is_needed
-from activities.plan.fates import is_shared_crd, would_hold
+from activities.plan.fates import may_be_shared, would_hold
 from activities.plan.holds import (
     Held,
     Orphan,
@@ -116,7 +116,7 @@ async def _judge(target: Target, rendered: Sequence[ObjectRef], owned: Owned) ->
         is_released = objection and (
             asks_to_be_kept(live)
             or any(would_hold(live, ref) for ref in rendered)
-            or await is_shared_crd(target, live)
+            or await may_be_shared(target, live)
         )
     except KubeError:
         return Orphan(entry, live, is_unread=True)

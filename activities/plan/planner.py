@@ -92,6 +92,8 @@ class Planner:
         objects: Sequence[Wanted],
         masker: Masker,
         fingerprints: Fingerprints | None = None,
+        *,
+        drops_stray_fields: bool = False,
     ) -> None:
         self._target = target
         self._decisions: dict[Identity, Decision] = {
@@ -100,7 +102,9 @@ class Planner:
         self._search = Search()
         listed = target.owner.inventory.by_identity
         orphans = [entry.ref for key, entry in listed.items() if key not in self._decisions]
-        self.decider = Decider(target, masker, orphans, fingerprints)
+        self.decider = Decider(
+            target, masker, orphans, fingerprints, drops_stray_fields=drops_stray_fields
+        )
 
     @classmethod
     async def for_pass(cls, target: Target, snapshot: Snapshot) -> Self:
@@ -114,14 +118,22 @@ class Planner:
             for key, entry in inventory.by_identity.items()
             if staging and entry.revision and staging.has_left(entry.revision)
         }
+        release = snapshot.helm_release
+        ran = snapshot.render.hooks if release and not release.has_objects_to_write else ()
         objects = in_apply_order(
-            snapshot.objects, inventory, ignored, earlier, snapshot.on_trial, returning
+            snapshot.objects, inventory, ignored, earlier, snapshot.on_trial, returning, ran
         )
         # A pass that knows of no change is there to find one, so it takes no shortcut.
         is_check = snapshot.is_as_applied and not snapshot.request.for_drift
         fingerprints = Fingerprints(snapshot.fingerprint_key, are_trusted=not is_check)
         has_room = len(objects) <= _MOST_FINGERPRINTS
-        planner = cls(target, objects, snapshot.masker, fingerprints if has_room else None)
+        planner = cls(
+            target,
+            objects,
+            snapshot.masker,
+            fingerprints if has_room else None,
+            drops_stray_fields=snapshot.render.drops_stray_fields,
+        )
         # Like an earlier wave, a hook may bring what an object needs.
         plan = await planner.decide(planner.plan.waves[0] - _has_pre_hooks(snapshot))
         if _may_have_unlisted(snapshot, plan, is_check=is_check):
@@ -176,14 +188,24 @@ class Planner:
         if deferred.awaits_wave:
             await self._require_assumed_scope(deferred.wanted.ref)
         decision = await self._decide(deferred)
-        if not isinstance(decision, Refuse):
-            self._decisions[decision.key] = decision
-        elif issubclass(decision.cause, _PREMATURE) and decision.wanted.wave > wave:
+        if await self._is_premature(decision, wave):
             self._decisions[decision.key] = replace(deferred, live=decision.live, awaits_wave=True)
+        elif not isinstance(decision, Refuse):
+            self._decisions[decision.key] = decision
         elif decision.is_by_admission:
             refused[decision.key] = decision
         else:
             raise decision.failure
+
+    async def _is_premature(self, decision: Decision, wave: int) -> bool:
+        """Tells whether an earlier wave, or a pre hook that is due, may still lift a refusal."""
+        wanted = decision.wanted
+        if not isinstance(decision, Refuse):  # They may bring a CRD that has its stray fields.
+            return bool(wanted.stray_fields) and wanted.is_custom and wanted.wave > wave
+        if issubclass(decision.cause, _PREMATURE):
+            return wanted.wave > wave
+        is_before_hooks = wave < self.plan.waves[0] and not wanted.is_shared
+        return is_before_hooks and await self.decider.depends_on_live_state(decision)
 
     async def _require_assumed_scope(self, ref: ObjectRef) -> None:
         """The render has taken a kind that was not served yet to be namespaced."""

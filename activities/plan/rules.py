@@ -12,6 +12,7 @@ from objects.co_owners import sole_ownership_patch
 from objects.fields import content_of
 from objects.ownership import annotations_of, is_terminating, owned_fields, owner_uid
 from objects.stamp import missing_stamp
+from rendering.hooks import is_hook
 
 
 def first_decision(wanted: Wanted, live: Json | None, owner: Instance, conflict: str) -> Decision:
@@ -32,6 +33,8 @@ def first_decision(wanted: Wanted, live: Json | None, owner: Instance, conflict:
         return Refuse(wanted, live, Failure(Reason.APPLY_FAILED, message))
     if wanted.is_shared:
         return (Update if _updates_shared(wanted, live, owner) else Leave)(wanted, live)
+    if wanted.is_placeholder and is_hook(live):
+        return Leave(wanted, live)
     if wanted.policy == "CreateOnly":
         return (Stamp if missing_stamp(wanted.manifest, live) else Leave)(wanted, live)
     return Update(wanted, live)

@@ -17,7 +17,7 @@ from kube.client import Client
 from objects.digests import digest_of
 from rendering.object_rules import patches_of
 from rendering.offload import in_thread_if, is_large
-from rendering.renderer import HelmEnvironment
+from rendering.renderer import HelmEnvironment, ReleaseFacts
 
 _API_LIST_MAX_AGE = 2.0
 _HELM_SETTINGS = {"crds", "hooks", "hook_timeout"}
@@ -58,7 +58,9 @@ async def read_basis(tools: Toolbox, instance: Instance, template: Template) -> 
     edition = [staging.number, spec.sync.to_json()] if (staging := staging_of(template)) else None
     versions = [metadata.generation, template.metadata.uid, edition or template.metadata.generation]
     guards = [tools.trusts(metadata.namespace), [each.name for each in spec.parameters if each.raw]]
-    settings = spec.helm and spec.helm.model_dump(include=_HELM_SETTINGS)
+    # Whether hooks run by default depends on the Helm release, which adds that to the digest.
+    hooks = {"hooks": spec.helm.hooks or "Skip"} if spec.helm else {}
+    settings = spec.helm and spec.helm.model_dump(include=_HELM_SETTINGS) | hooks
     values = inputs.parameters.values
     # A reconcile changes nothing without generated values, so there it costs no status write.
     request = reconcile if may_generate_values(template) else None
@@ -102,4 +104,6 @@ async def helm_environment(kube: Client, template: Template) -> HelmEnvironment 
             message = f"{ref}, which should hold the chart repository's credentials, does not exist"
             raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, message, outage=True)
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
-    return HelmEnvironment(await kube.server_version(), api_versions, secret, is_exact=True)
+    release = ReleaseFacts(runs_hooks=template.spec.helm.hooks == "Run")
+    version = await kube.server_version()
+    return HelmEnvironment(version, api_versions, secret, is_exact=True, release=release)

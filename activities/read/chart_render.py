@@ -23,10 +23,10 @@ from rendering.hooks import is_hook
 async def render_chart(rendering: Rendering) -> tuple[Render, NextHelmRelease]:
     """Raises Failure."""
     values = await settle_values(rendering)
-    release = next_helm_release(rendering, values)
-    if release.is_upgrade:
-        rendering.as_upgrade()
-    if saved := await rendering.saved_if_current(release.identity):
+    release = await next_helm_release(rendering, values)
+    rendering.for_release(release.facts)
+    saved = await rendering.saved_if_current(release.identity)
+    if saved and saved.api_groups is not None:
         return saved, release
     render = await _render(rendering, ChartRuns(rendering, values.memory), release)
     stable = _release_to_return_to(rendering, release)
@@ -59,6 +59,8 @@ async def _render(rendering: Rendering, runs: ChartRuns, release: NextHelmReleas
         [obj for obj in prepared if is_hook(obj)],
         runs.skipped_hooks,
         chart_generates=bool(generated) or generators.has_clock,
+        api_groups=await runs.api_groups(),
+        drops_stray_fields=runs.spec.version == "v3",
         chart_environment=runs.environment() if generators.has_clock else None,
     )
 

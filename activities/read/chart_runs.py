@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from activities.read.lookups import Lookups
 from activities.read.rendered import Rendering
+from activities.read.shared_objects import SharedObjects
 from activities.runtime.failure import Failure, failing_as
 from activities.store.saved_render import KeptHelmRelease
 from crds.base import Json
 from crds.conditions import Reason
+from crds.instance import TemplateInstance
 from crds.refs import ObjectRef
 from crds.template import ObjectRule, Template
 from rendering.chart_functions import Generators
@@ -24,20 +26,27 @@ class ChartRuns:
 
     def __init__(self, rendering: Rendering, memory: str, lookups: Lookups | None = None) -> None:
         """`memory` has the generated values of the `valuesTemplate`."""
-        assert rendering.basis.helm is not None
+        assert rendering.basis.helm is not None and rendering.basis.template.spec.helm is not None
+        self.spec = rendering.basis.template.spec.helm
         self.skipped_hooks: list[str] = []
         self._rendering = rendering
         self._lookups = lookups or rendering.lookups
         self._helm = replace(rendering.basis.helm, memory=memory)
+        self._shared = SharedObjects(rendering)
 
     async def generators(self) -> Generators:
-        rendering, template = self._rendering, self._rendering.basis.template
-        assert template.spec.helm is not None
-        texts = [template.spec.helm.values_template, rendering.basis.inputs.parameters.values]
         with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-            return await rendering.tools.renderer.chart_generators(
-                template, rendering.instance.model, self._helm, texts
-            )
+            return await self._rendering.tools.renderer.chart_generators(*self._chart_and_values)
+
+    async def api_groups(self) -> list[str]:
+        with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
+            return await self._rendering.tools.renderer.chart_api_groups(*self._chart_and_values)
+
+    @property
+    def _chart_and_values(self) -> tuple[Template, TemplateInstance, HelmEnvironment, object]:
+        basis = self._rendering.basis
+        texts = [self.spec.values_template, basis.inputs.parameters.values]
+        return basis.template, self._rendering.instance.model, self._helm, texts
 
     async def run(self) -> list[Json]:
         """Returns the objects and the hooks that will run, ready to be applied."""
@@ -58,7 +67,8 @@ class ChartRuns:
         with suppress(Failure):
             return await self._run(self._helm, blind)
         # Many charts refuse an upgrade without their Secret, so they get those of an install.
-        installed = await self._run(replace(self._helm, is_upgrade=False), blind)
+        as_install = replace(self._helm.release, is_upgrade=False)
+        installed = await self._run(replace(self._helm, release=as_install), blind)
         data = {ObjectRef.of(obj).identity: obj.get("data") for obj in installed if is_secret(obj)}
         return await self._run(self._helm, self._lookups.with_own(is_rotated, data) or blind)
 
@@ -78,7 +88,8 @@ class ChartRuns:
         return {
             "kube_version": self._helm.kube_version,
             "api_versions": list(self._helm.api_versions),
-            "is_upgrade": self._helm.is_upgrade,
+            "is_upgrade": self._helm.release.is_upgrade,
+            "revision": self._helm.release.revision,
             "rules": [rule.to_json() for rule in rules if rule.patch],
             "answers": self._lookups.answers(),
         }
@@ -94,7 +105,9 @@ class ChartRuns:
             self._helm,
             kube_version=then["kube_version"],
             api_versions=tuple(then["api_versions"]),
-            is_upgrade=then["is_upgrade"],
+            release=replace(
+                self._helm.release, is_upgrade=then["is_upgrade"], revision=then.get("revision", 1)
+            ),
         )
         template = rendering.basis.template.model_copy(deep=True)
         template.spec.object_rules = list(map(ObjectRule.model_validate, then["rules"]))
@@ -125,7 +138,6 @@ class ChartRuns:
     ) -> list[Json]:
         rendering = self._rendering
         template = template or rendering.basis.template
-        assert template.spec.helm is not None
         lookups.begin_render()
         with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
             objects = await rendering.tools.renderer.render_with_hooks(
@@ -135,12 +147,12 @@ class ChartRuns:
                 trusted=rendering.is_trusted,
                 helm=replace(helm, reader=lookups),
             )
-        if template.spec.helm.hooks != "Run":
+        if not helm.release.runs_hooks:
             if lookups is self._lookups:
                 hooks = (f"{o['kind']} {o['metadata']['name']}" for o in objects if is_hook(o))
                 self.skipped_hooks = list(dict.fromkeys(hooks))
             objects = [obj for obj in objects if not is_hook(obj)]
-        return await rendering.prepare(objects)
+        return await rendering.prepare(await self._shared.kept_shared(objects))
 
 
 def _has_same_content(obj: Json, other: Json | None) -> bool:

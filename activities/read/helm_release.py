@@ -3,15 +3,24 @@
 import hmac
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from activities.read.chart_values import Values
 from activities.read.rendered import Rendering
 from activities.read.revision import staging_of
+from activities.runtime.failure import failing_as
+from activities.target.target import Target
 from crds.base import Json
+from crds.conditions import Reason
 from crds.instance import Release
+from crds.template import Helm
+from kube.client import Selection
+from kube.errors import Forbidden
 from objects.digests import digest_of
+from objects.ownership import labels_of
 from rendering.hooks import DELETE, INSTALL, ROLLBACK, UPGRADE, hooks_for
+from rendering.renderer import ReleaseFacts
 
 
 @dataclass(frozen=True)
@@ -19,12 +28,18 @@ class NextHelmRelease:
     release: Release
     """The status is to say this."""
     is_change: bool
-    is_upgrade: bool
-    """The chart is told that this is an upgrade."""
+    facts: ReleaseFacts
     key: str
     values_digest: str
     identity: str
     """This digest of the chart and its values has no key, so only the saved render may hold it."""
+
+    @property
+    def has_objects_to_write(self) -> bool:
+        """Tells whether the Helm release is new, and its post hooks have yet to begin."""
+        pending = self.release.pending
+        is_past = not pending or (pending[0].startswith("post") and self.release.run is not None)
+        return self.is_change or not is_past
 
     def finished(self, hooks: Sequence[Json]) -> Release:
         """Returns what the status says once all hooks have run."""
@@ -33,7 +48,8 @@ class NextHelmRelease:
         return self.release.model_copy(update=ended)
 
 
-def next_helm_release(rendering: Rendering, values: Values) -> NextHelmRelease:
+async def next_helm_release(rendering: Rendering, values: Values) -> NextHelmRelease:
+    """Raises Failure."""
     instance, basis, saved = rendering.instance, rendering.basis, rendering.saved
     template, model, helm = basis.template, instance.model, basis.template.spec.helm
     assert helm is not None
@@ -53,29 +69,59 @@ def next_helm_release(rendering: Rendering, values: Values) -> NextHelmRelease:
     )[:24]
 
     known, staging = instance.status.release, staging_of(template)
+    release = Release(number=1, digest=digest, inputs=inputs)
+    release.revision = staging.on_trial if staging else None
     if known is None:  # An instance that was applied without a record has nothing to install.
-        is_change = not instance.first_applied
-        number, events = 1, INSTALL if is_change else []
-    elif _is_same(known, digest, inputs) and not rendering.history.rotated:
-        is_change, number, events = False, known.number, known.pending
-        # A pass that can't save has a new key each time, so it keeps the digest.
-        digest = digest if saved else known.digest
-    elif staging and staging.has_left(known.revision):
-        is_change, number, events = True, known.number + 1, ROLLBACK
-    elif set(known.pending) & set(INSTALL):
-        is_change, number, events = True, known.number, INSTALL
+        is_change = not (instance.first_applied or any(e.uid for e in instance.inventory.entries))
     else:
-        is_change, number, events = True, known.number + 1, UPGRADE
-    runs_hooks, on_trial = helm.hooks == "Run", staging.on_trial if staging else None
-    release = Release(
-        number=number, digest=digest, inputs=inputs, pending=events if runs_hooks else []
-    )
-    release.revision = known.revision if known and not is_change else on_trial
-    release.run = known.run if known and runs_hooks and not is_change else None
-    is_upgrade, identity = runs_hooks and number > 1, digest_of(chart, values.digest)
-    return NextHelmRelease(release, is_change, is_upgrade, key, values.digest, identity)
+        is_change = not _is_same(known, digest, inputs) or bool(rendering.history.rotated)
+    if is_change:
+        release.number, release.is_upgrade, release.pending = await _kind_of_change(rendering, helm)
+    elif known:
+        release = known.model_copy(update={"inputs": inputs, "has_delete_hooks": None})
+        # A pass that can't save has a new key each time, so it keeps the digest.
+        release.digest = digest if saved else known.digest
+    if not (facts := _facts_of(release, helm)).runs_hooks:
+        release.pending, release.run = [], None
+    identity = digest_of(chart, values.digest)
+    return NextHelmRelease(release, is_change, facts, key, values.digest, identity)
+
+
+async def _kind_of_change(rendering: Rendering, helm: Helm) -> tuple[int, bool, list[str]]:
+    """Returns the new number, whether the chart is told of an upgrade, and the hooks' events."""
+    instance, staging = rendering.instance, staging_of(rendering.basis.template)
+    if (known := instance.status.release) is None:
+        adopted = await _deployed_by_helm(rendering, helm)
+        return adopted or 1, adopted is not None, INSTALL
+    if staging and staging.has_left(known.revision):
+        return known.number + 1, True, ROLLBACK
+    is_installing = bool(set(known.pending) & set(INSTALL)) or not instance.first_applied
+    if is_installing and not known.is_upgrade:
+        return known.number, False, INSTALL
+    return known.number + 1, True, UPGRADE
+
+
+def _facts_of(release: Release, helm: Helm) -> ReleaseFacts:
+    """One that an earlier version has made is rendered as it was, so that nothing runs anew."""
+    if release.is_upgrade is None:
+        runs_hooks = helm.hooks == "Run"
+        return ReleaseFacts(1, runs_hooks and release.number > 1, runs_hooks)
+    return ReleaseFacts(release.number, release.is_upgrade, helm.runs_hooks)
 
 
 def _is_same(known: Release, digest: str, inputs: str) -> bool:
     has_same_key = known.digest.partition(":")[0] == digest.partition(":")[0]
     return known.digest == digest if has_same_key else known.inputs == inputs
+
+
+async def _deployed_by_helm(rendering: Rendering, helm: Helm) -> int | None:
+    """Returns the number of Helm's own release of this name, if there is one to adopt."""
+    subject, kube = rendering.instance.subject, Target.of(rendering.tools, rendering.instance).kube
+    records: list[Json] = []
+    labels = "owner=helm,status in (deployed,failed)"
+    with failing_as(Reason.APPLY_FAILED, "can't look for Helm's records"), suppress(Forbidden):
+        records = await kube.list(Selection("v1", "Secret", subject.namespace, labels, True))
+    name = helm.release_name or subject.name
+    own = [labels_of(each) for each in records if labels_of(each).get("name") == name]
+    numbers = [int(n) for each in own if (n := each.get("version", "")).isdecimal() and len(n) < 9]
+    return max(numbers) if numbers and any(e["status"] == "deployed" for e in own) else None

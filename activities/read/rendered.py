@@ -27,6 +27,7 @@ from rendering.generated.texts import object_key
 from rendering.object_rules import IgnoredFields
 from rendering.objects import declared_wave, is_secret, prepare_objects, scopes_defined_by
 from rendering.offload import in_thread_if, is_large
+from rendering.renderer import ReleaseFacts
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Render:
     chart_generates: bool = False
     chart_environment: Json | None = field(default=None, repr=False)
     stable_release: KeptHelmRelease | None = field(default=None, repr=False)
+    api_groups: list[str] | None = None
+    drops_stray_fields: bool = False
 
     @property
     def has_generated_values(self) -> bool:
@@ -94,13 +97,15 @@ class Rendering:
     def rotates(self, obj: Json) -> bool:
         return not is_create_only(obj) and self.history.rotates([self._key(ObjectRef.of(obj))])
 
-    def as_upgrade(self) -> None:
-        """Tells the chart that it is being upgraded."""
-        assert self.basis.helm is not None
+    def for_release(self, facts: ReleaseFacts) -> None:
+        """Tells the chart which Helm release it is rendered for."""
+        helm = self.basis.helm
+        assert helm is not None
+        digest = self.basis.environment_digest + " upgrade" * facts.is_upgrade
+        if (facts.revision, facts.runs_hooks) != (1, helm.release.runs_hooks):
+            digest += f" {facts.revision} {facts.runs_hooks}"
         self.basis = replace(
-            self.basis,
-            helm=replace(self.basis.helm, is_upgrade=True),
-            environment_digest=f"{self.basis.environment_digest} upgrade",
+            self.basis, helm=replace(helm, release=facts), environment_digest=digest
         )
 
     async def saved_if_current(self, release_identity: str = "") -> Render | None:

@@ -149,12 +149,21 @@ class Draft:
 
     def hooks(self, *, ran: bool, skipped: list[str]) -> None:
         if skipped:
-            message = f"These hooks run only with helm.hooks: Run: {some_of(skipped, _NAMED)}."
+            message = (
+                f"These hooks were skipped: {some_of(skipped, _NAMED)}. Unless helm.hooks is Skip,"
+                " hooks run from the next change on."
+            )
             self.conditions.set(Type.HOOKS_RUN, False, Reason.HOOKS_SKIPPED, message)
         elif ran:
             self.conditions.set(Type.HOOKS_RUN, True, Reason.SUCCESS)
         else:
             self.conditions.drop(Type.HOOKS_RUN)
+
+    def stray_fields(self, message: str) -> None:
+        if message:
+            self.conditions.set(Type.FIELDS_KNOWN, False, Reason.UNKNOWN_FIELDS, message)
+        else:
+            self.conditions.drop(Type.FIELDS_KNOWN)
 
     def lookups(self, made: list[Lookup], out_of_bounds: list[str]) -> None:
         self.status.lookups = made[:_LOOKUPS_KEPT] or None

@@ -19,9 +19,10 @@ from activities.target.search import Search
 from crds.base import Json
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason
-from crds.instance import Release, RenderedResource, ResolvedParameter, Wait
+from crds.instance import AskedApis, Release, RenderedResource, ResolvedParameter, Wait
 from crds.refs import ObjectRef
 from objects.claims import remembered_prefixes
+from rendering.chart_apis import by_group, served_digest
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class PassWrites:
         if not first_applied:
             _tell_parameters(draft, self.snapshot)
         draft.inventory.include(self.search.entries)
+        if self.is_writing:
+            _tell_release(draft, self.snapshot)
         if self.is_writing and not self.snapshot.is_as_applied:
             draft.status.applied_inputs = None
 
@@ -165,6 +168,8 @@ class PassApplied:
     outcomes: Outcomes
     prune: PrunePlan
     findings: Findings
+    stray_fields: str = ""
+    """This names the fields that were left out, since their kinds lack them."""
 
     def tell(self, draft: Draft) -> None:
         snapshot, status, release = self.snapshot, draft.status, self.snapshot.helm_release
@@ -179,6 +184,8 @@ class PassApplied:
         draft.inventory.untrack(self.search.searched)
         draft.passed(Type.APPLIED)
         draft.hooks(ran=bool(snapshot.render.hooks), skipped=snapshot.render.skipped_hooks)
+        draft.stray_fields(self.stray_fields)
+        status.asked_apis = _asked_apis(snapshot)
         if freezes_at_once(snapshot, self.prune):
             draft.synced(Reason.FROZEN)
         tell_findings(draft, self.findings, snapshot.request.watches)
@@ -213,6 +220,20 @@ def freezes_at_once(snapshot: Snapshot, prune: PrunePlan) -> bool:
     return freezes(snapshot.template) and not (prune.going or prune.awaits_consent)
 
 
+def _asked_apis(snapshot: Snapshot) -> AskedApis | None:
+    groups, helm = snapshot.render.api_groups, snapshot.basis.helm
+    if not (groups and helm):
+        return None
+    return AskedApis(groups=groups, served=served_digest(groups, by_group(helm.api_versions)))
+
+
+def _tell_release(draft: Draft, snapshot: Snapshot) -> None:
+    """A Helm release counts from its first write. One that has hooks is recorded with them."""
+    known = draft.status.release
+    if snapshot.helm_release and not snapshot.render.hooks and not (known and known.run):
+        draft.status.release = snapshot.helm_release.finished([])
+
+
 def _tell_reading(
     draft: Draft,
     seen: PartialSnapshot,
@@ -235,6 +256,7 @@ def _tell_reading(
 
 def _tell_objects(draft: Draft, snapshot: Snapshot, outcomes: Outcomes) -> None:
     if owned := outcomes.owned:
+        _tell_release(draft, snapshot)
         draft.inventory.put_first(each.entry for each in owned)
         unsure = (each.wanted.ref for each in owned if each.may_still_land)
         draft.inventory.mark_pending(unsure, outcomes.step_id)

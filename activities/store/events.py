@@ -19,6 +19,7 @@ _WARNINGS = {
     Reason.DRIFT_FIGHT,
     Reason.HOOKS_SKIPPED,
     Reason.LOOKUP_DENIED,
+    Reason.UNKNOWN_FIELDS,
     Reason.FIELDS_KEPT,
     Reason.DEGRADED,
     Reason.MISSING,

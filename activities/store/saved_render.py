@@ -66,6 +66,10 @@ class SavedRender:
     """A chart that reads the clock was told this of the cluster."""
     stable_release: KeptHelmRelease | None = field(default=None, repr=False)
     """The chart rendered this for the last stable revision that the instance has left."""
+    api_groups: list[str] | None = None
+    """The chart may ask about the API groups with these marks. None if that was not looked for."""
+    drops_stray_fields: bool = False
+    """Fields that a kind lacks are left out of an apply, as under Helm 3."""
 
     def as_helm_release(self) -> KeptHelmRelease:
         objects = [*self.dormant, *self.objects, *self.hooks]

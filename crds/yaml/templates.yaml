@@ -136,11 +136,11 @@ spec:
                     - Skip
                     type: string
                   hooks:
-                    description: 'Whether the hooks of install, upgrade and delete run. Default: Skip.'
                     enum:
                     - Skip
                     - Run
                     type: string
+                    description: 'Whether the hooks of install, upgrade and delete run. Default: Run.'
                   hookTimeout:
                     description: 'How long one hook may take. Default: 10m.'
                     maxLength: 32
@@ -962,6 +962,10 @@ spec:
                       failingAlready:
                         description: Instances that fail on the stable revision too.
                         type: integer
+                      unchecked:
+                        type: integer
+                        description: Objects that can be validated only once a hook or an earlier wave
+                          has run.
                       droppedParameters:
                         items:
                           type: string

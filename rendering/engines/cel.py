@@ -10,6 +10,8 @@ from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional,
 from rendering.fault import Fault
 
 _VARIABLES = ("apiVersion", "kind", "metadata", "spec", "status")
+_OPTIONAL: dict[str, Any] = {"spec": {}, "status": {}}
+_ITERATIONS = 10_000  # This is the library's limit for all loops of one expression together.
 _ORDER = ("inProgress", "failed", "current")
 _MISSING = re.compile(r'(?:Key not found in map :|No value with name) "([^"]*)"')
 _CODES = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?")
@@ -52,9 +54,13 @@ def decide(expressions: dict[str, str], obj: dict[str, Any]) -> tuple[str, str]:
         if name not in expressions:
             continue
         try:
-            result = _compile(expressions[name]).eval(data=obj)
-        except (ValueError, RuntimeError):
-            return name, "is invalid"
+            result = _evaluate(_compile(expressions[name]), obj)
+        except (ValueError, RuntimeError) as error:
+            is_too_long = "Iteration budget exceeded" in str(error)
+            return (
+                name,
+                f"needs more than {_ITERATIONS:,} iterations" if is_too_long else "is invalid",
+            )
         if result.type() == cel.Type.ERROR:
             return name, _problem(result.value(), expressions[name])
         if result.type() != cel.Type.BOOL:
@@ -62,6 +68,15 @@ def decide(expressions: dict[str, str], obj: dict[str, Any]) -> tuple[str, str]:
         if result.value():
             return name, ""
     return "", ""
+
+
+def _evaluate(expression: cel.Expression, obj: dict[str, Any]) -> cel.Value:
+    """Lets `has(status.x)` be false while there is no status. A failure still names the status."""
+    result = expression.eval(data=obj)
+    if result.type() == cel.Type.ERROR and not obj.keys() >= _OPTIONAL.keys():
+        lenient = expression.eval(data=_OPTIONAL | obj)
+        return result if lenient.type() == cel.Type.ERROR else lenient
+    return result
 
 
 def _problem(error: str, source: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NotRequired, TypedDict
 from urllib.parse import urlsplit
 
 from rendering import limits, yaml
+from rendering.chart_revision import chart_at_revision
 from rendering.fault import Fault, FaultKind
 from rendering.sandbox import process_limits
 
@@ -32,6 +33,7 @@ class Release(TypedDict):
     version: NotRequired[str]
     """Of the program: `v3` or `v4`."""
     is_upgrade: NotRequired[bool]
+    revision: NotRequired[int]
     runs_hooks: NotRequired[bool]
     crds: NotRequired[str]
     origin: NotRequired[tuple[str, str]]
@@ -67,8 +69,11 @@ def template(release: Release, values: dict[str, Any]) -> str:
     else:
         arguments += [f"--kube-version={release['kube_version']}"] * bool(release["kube_version"])
         arguments += [f"--api-versions={version}" for version in release["api_versions"]]
-    arguments += ["--", release["name"], release["chart"]]
-    return _run(arguments, _empty_home(release), yaml.dump(values), variables)
+    text = yaml.dump(values)
+    with chart_at_revision(release["chart"], release.get("revision", 1), text) as chart:
+        return _run(
+            [*arguments, "--", release["name"], chart], _empty_home(release), text, variables
+        )
 
 
 def unmapped_kinds(error: str) -> frozenset[str]:

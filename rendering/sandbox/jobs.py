@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypedDict, cast
 
 from rendering import line_breaks, manifests, patterns
+from rendering.chart_apis import groups_in_archive
 from rendering.chart_crds import apis_in_archive, is_shared
 from rendering.chart_functions import generators_in_archive
 from rendering.chart_objects import chart_objects
@@ -240,6 +241,7 @@ JOBS: dict[str, Callable[[Any], Any]] = {
     "draw": draw,
     "settle": settle,
     "generators": lambda job: tuple(generators_in_archive(job["release"]["chart"])),
+    "api_groups": lambda job: groups_in_archive(job["release"]["chart"]),
     "default_capabilities": lambda job: helm.default_capabilities(job["release"]),
     "apis_in_archive": lambda job: sorted(apis_in_archive(job["release"]["chart"])),
     "check_health_rules": check_health_rules,

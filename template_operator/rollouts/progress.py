@@ -72,6 +72,8 @@ def as_lines(status: RolloutStatus) -> Iterator[str]:
             f"Preflight of {terminal.counted(tried.instances, 'instance')}: {tried.created} objects"
             f" to create, {tried.changed} to change, {tried.deleted} to delete"
         ) + f", {tried.failing_already} failing already" * bool(tried.failing_already)
+        if tried.unchecked:
+            yield f"  It can't tell for {tried.unchecked} until hooks or earlier waves have run"
         yield from (f"  {each}, which it ignores" for each in tried.dropped_parameters or ())
     yield from terminal.table([_stage_row(stage) for stage in status.stages], indent="  ")
     yield status.message

@@ -76,7 +76,9 @@ class Charts:
     def spec(self, version):
         number = f"1.0.{version.revision}"
         if version.flaw != "unpublished" and number not in self._published:
-            files = {"templates/all.yaml": "{{ $c := .Values }}" + _text(version)}
+            # Under Helm 3 an unknown field is no flaw, but one of the wrong type is.
+            text = _text(version).replace(_FLAWED_ENDINGS["field"], "immutable: sometimes\n")
+            files = {"templates/all.yaml": "{{ $c := .Values }}" + text}
             self._repository.add(package_chart(self._folder, "app", files, number))
             self._published.add(number)
         return {"chart": self._repository.chart("app", number), "valuesTemplate": _CHART_VALUES}

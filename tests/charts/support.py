@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from tests.cluster.support import uid
 from tests.support.helm_repositories import package_chart
 from tests.support.manifests import config_map, job, stream
 
@@ -25,6 +26,15 @@ def task(name, events, weight=None, policy=None, image="task:{{ .Values.tag }}",
 def facts(name="facts", **more):
     data = {"tag": "is {{ .Values.tag }}", "install": "is {{ .Release.IsInstall }}"}
     return config_map(name, data=data | more)
+
+
+def finish(team, name):
+    """Lets a hook with a slow image succeed."""
+    selector = f"controller-uid={uid(team.get('Job', name))}"
+    [pod] = team.cluster.wait_for(lambda: team.cluster.list("Pod", team.namespace, selector))
+    team.cluster.patch(
+        pod, [{"op": "replace", "path": "/spec/containers/0/image", "value": "fast"}]
+    )
 
 
 class Charts:

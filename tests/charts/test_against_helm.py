@@ -76,11 +76,9 @@ def test_each_step_leaves_what_helm_leaves(stack, cluster, charts, repository, n
         stack, cluster, namespace, version, ("Job", "Pod", "ConfigMap", "ServiceAccount")
     )
 
-    theirs = comparison.with_helm(steps)
-    comparison.clear()
-    ours = comparison.with_operator(steps)
-    comparison.clear()
+    theirs, ours = comparison.both(steps)
 
+    assert (theirs.failure, ours.failure) == ("", "")
     if version == "v4":  # At an install, it does not tell a chart of the chart's own CRDs.
         theirs.objects[0]["ConfigMap", "facts"]["data"]["own"] = "is true"
     # Helm leaves a hook that has no delete policy, and we leave none.

@@ -1,10 +1,11 @@
 """When a chart's hooks run, and what a failure, a newer input or a crash does to them."""
 
 import math
+from collections import Counter
 
 import pytest
 
-from tests.charts.support import Charts, facts, hook, task
+from tests.charts.support import Charts, facts, finish, hook, task
 from tests.cluster.support import Tenant, set_finalizers, touch, uid
 from tests.support.cluster import condition, inventory
 from tests.support.manifests import GROUP, config_map, instance, manifest, template
@@ -24,28 +25,19 @@ def runs(team):
     return [each["involvedObject"]["name"] for each in started]
 
 
-def finish(team, name):
-    """Lets a hook with a slow image succeed."""
-    selector = f"controller-uid={uid(team.get('Job', name))}"
-    [pod] = team.cluster.wait_for(lambda: team.cluster.list("Pod", team.namespace, selector))
-    team.cluster.patch(
-        pod, [{"op": "replace", "path": "/spec/containers/0/image", "value": "fast"}]
-    )
-
-
 def test_skipped_hooks_are_named_and_switching_them_on_runs_none(team, charts, cluster, workflows):
     unsound = hook(manifest("absent.example.com/v1", "Thing", "odd"), "post-install")
     charts.add(facts(), task("migrate", EVERY_CHANGE), task("tested", "test"), unsound)
     charts.add(facts(), task("migrate", EVERY_CHANGE), version="2.0.0")
-    charts.publish()
+    charts.publish(hooks="Skip")
     app = cluster.wait_ready(team.bind())
     message = team.fails(app, "HooksSkipped", "HooksRun")
-    assert message == "These hooks run only with helm.hooks: Run: Job migrate, Thing odd."
-    charts.publish("2.0.0")
+    assert message.startswith("These hooks were skipped: Job migrate, Thing odd. ")
+    charts.publish("2.0.0", hooks="Skip")
     cluster.wait_ready(app)
-    assert team.data("facts")["install"] == "is true"
+    assert team.data("facts")["install"] == "is false"
 
-    charts.publish("2.0.0", hooks="Run")
+    charts.publish("2.0.0")
     assert condition(cluster.wait_ready(app), "HooksRun")["status"] == "True"
     assert (team.find("Job", "migrate"), team.data("facts")["install"]) == (None, "is false")
     cluster.wait_ready(team.bind({"tag": "2"}))
@@ -83,7 +75,7 @@ def test_hooks_run_once_for_each_change_of_chart_or_values(
 
 
 def test_no_hook_starts_before_the_dry_run_has_passed(team, charts):
-    charts.add(config_map("bad", typo=True), task("migrate", EVERY_CHANGE))
+    charts.add(config_map("bad", data={"not a key": "value"}), task("migrate", EVERY_CHANGE))
     charts.publish(hooks="Run")
     team.fails(team.bind(), "ApplyFailed")
     assert team.find("Job", "migrate") is None
@@ -138,8 +130,7 @@ def test_newer_inputs_and_a_deletion_wait_for_a_running_hook(team, charts, clust
     running = team.get("Job", "migrate")
 
     team.waits(team.bind({"tag": "slower"}), "WaitingForHook")
-    cluster.delete(team.get("ConfigMap", "facts"))
-    cluster.wait_for(lambda: team.data("facts")["tag"] == "is 1")
+    assert team.data("facts")["tag"] == "is 1"
     assert uid(team.get("Job", "migrate")) == uid(running)
     finish(team, "migrate")
     cluster.wait_for(lambda: uid(team.get("Job", "migrate")) != uid(running))
@@ -150,6 +141,25 @@ def test_newer_inputs_and_a_deletion_wait_for_a_running_hook(team, charts, clust
     finish(team, "migrate")
     cluster.wait_gone(app)
     assert (cluster.list("Job", team.namespace), runs(team)) == ([], ["migrate"] * 2)
+
+
+@pytest.mark.parametrize("event", ["pre-upgrade", "post-upgrade"])
+def test_nothing_is_repaired_after_a_hook_has_failed(team, charts, cluster, workflows, event):
+    charts.add(facts(), task("migrate", event))
+    charts.publish()
+    app = cluster.wait_ready(team.bind())
+    team.fails(team.bind({"tag": "broken"}), "HookFailed")
+    workflows.wait_idle(app)
+    before = Counter(workflows.steps(app))
+
+    cluster.delete(team.get("ConfigMap", "facts"))
+    cluster.patch(app, {"metadata": {"annotations": {"example.com/note": "any"}}})
+
+    cluster.wait_for(lambda: {"apply", "repair"} <= set(Counter(workflows.steps(app)) - before))
+    workflows.wait_idle(app)
+    assert team.find("ConfigMap", "facts") is None
+    cluster.wait_ready(team.bind({"tag": "mended"}))
+    assert team.data("facts")["tag"] == "is mended"
 
 
 def test_a_hook_times_out(team, charts):

@@ -52,6 +52,27 @@ def test_an_expression_gives_its_verdict_and_quotes_no_value(source, answer):
 
 
 @pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        ("!has(status.phase)", ("current", "")),
+        ("has(status.phase) && status.phase == 'up'", ("", "")),
+        ("status.?phase.orValue('up') == 'up' && !has(spec.paused)", ("current", "")),
+        ("status.phase == 'up'", ("current", "needs the field status")),
+    ],
+)
+def test_has_is_false_while_there_is_no_status(source, answer):
+    assert decide({"current": source}, {"metadata": {}}) == answer
+
+
+@pytest.mark.parametrize(
+    ("count", "problem"), [(9999, ""), (10_001, "needs more than 10,000 iterations")]
+)
+def test_the_limit_on_iterations_is_named(count, problem):
+    obj = {"status": {"items": list(range(count))}}
+    assert decide({"current": "status.items.all(n, n >= 0)"}, obj) == ("current", problem)
+
+
+@pytest.mark.parametrize(
     ("source", "clue"), [("data.key == 'a'", "undeclared"), ("'a'", "true or false")]
 )
 def test_an_expression_that_can_never_work_is_refused(source, clue):

@@ -546,6 +546,10 @@ spec:
                   number:
                     description: 1 for the install, and one more for each change of the chart or its values.
                     type: integer
+                  isUpgrade:
+                    type: boolean
+                    description: The chart's .Release.IsUpgrade. Absent if a version before 0.3.0 made
+                      the last change.
                   digest:
                     description: Of the chart and its values, with a key that is in the saved render.
                     type: string
@@ -596,6 +600,21 @@ spec:
                 - number
                 - digest
                 - inputs
+                type: object
+              askedApis:
+                description: For a chart that reads .Capabilities.APIVersions.
+                properties:
+                  groups:
+                    description: A digest of the name of each API group.
+                    items:
+                      type: string
+                    type: array
+                  served:
+                    description: A digest of what the cluster served of them at the last apply.
+                    type: string
+                required:
+                - groups
+                - served
                 type: object
               lookups:
                 items:
