@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from crds.names import CHART_ANNOTATION, HOOK_RUN_ANNOTATION
+from crds.refs import CRD
 from rendering import limits, yaml
 from rendering.fault import Fault, in_result
 
@@ -25,7 +27,7 @@ def parse_objects(
         try:
             items = list(unwrap_lists(document.value))
             objects += [
-                checked_object(kept)
+                _without_role(checked_object(kept))
                 for item in items
                 if (kept := screen(item)) is not None or item is None
             ]
@@ -78,6 +80,19 @@ def checked_object(obj: Any) -> dict[str, Any]:
     for field in ("labels", "annotations"):
         if metadata.get(field) is not None:
             metadata[field] = _string_map(metadata[field], f"{kind} {name}: metadata.{field}")
+    return obj
+
+
+def _without_role(obj: dict[str, Any]) -> dict[str, Any]:
+    """Drops the marks of a hook and of a shared object, which a template may have copied.
+
+    With them, the copy would never be applied, or never be deleted. A CRD has no copy by another
+    name, so it stays shared.
+    """
+    if annotations := obj["metadata"].get("annotations"):
+        annotations.pop(HOOK_RUN_ANNOTATION, None)
+        if obj["kind"] != CRD[1]:
+            annotations.pop(CHART_ANNOTATION, None)
     return obj
 
 

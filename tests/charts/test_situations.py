@@ -201,6 +201,20 @@ def test_other_kinds_in_the_crds_folder_are_shared_too(team, cluster, charts, st
     assert team.find("ConfigMap", "shared")
 
 
+def test_marks_that_are_copied_from_a_shared_object_or_a_hook_mean_nothing(team, cluster, charts):
+    copies = {mark: config_map(mark) for mark in ("chart", "hook-run")}
+    for mark, copy in copies.items():
+        copy["metadata"]["annotations"] = {f"{GROUP}/{mark}": "other"}
+    charts.add(facts(), *copies.values())
+    charts.publish()
+
+    app = cluster.wait_ready(team.bind())
+    made = [name for name in copies if team.find("ConfigMap", name)]
+    team.remove(app)
+
+    assert (made, [name for name in copies if team.find("ConfigMap", name)]) == ([*copies], [])
+
+
 def test_an_owned_object_that_moves_into_the_crds_folder_is_not_pruned(team, cluster, charts):
     charts.add(facts(), config_map("moving"))
     charts.add(facts(), version="2.0.0", files={"crds/a.yaml": stream(config_map("moving"))})
