@@ -49,7 +49,7 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
         return Observation(is_unfinished=_is_unfinished(instance, request))
 
     found = await each(await target.read(instance.inventory.entries), partial(_settle, attempt))
-    orphans = {orphan.identity for orphan in request.orphans} | _blocked_orphans(instance)
+    orphans = _orphans_in_prune(instance, request) | _blocked_orphans(instance)
     others = [owned for owned in found if owned.entry.ref.identity not in orphans]
     wanted = [owned for owned in others if not (owned.entry.hook or owned.entry.held)]
     held = [owned for owned in found if owned.entry.held and not owned.error]
@@ -116,6 +116,16 @@ async def _obstacle(
     if wait.reason == Reason.WAITING_FOR_DELETION:
         awaited = [ref for ref in awaited if found.unpassed[ref] == TERMINATING]
     return obstacle_at(found.gate(awaited), wait, template)
+
+
+def _orphans_in_prune(instance: Instance, request: ObserveRequest) -> set[Identity]:
+    """Leaves out what a later pass has rendered again, since a paused worker's request is old."""
+    entries = filter(None, map(instance.inventory.get, request.orphans))
+    return {
+        entry.ref.identity
+        for entry in entries
+        if entry.pending_write == PRUNE or not (entry.uid or entry.awaited)
+    }
 
 
 def _blocked_orphans(instance: Instance) -> set[Identity]:

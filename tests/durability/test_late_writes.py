@@ -1,10 +1,27 @@
 """A step that has been superseded, by another worker or by a newer input, changes nothing."""
 
+import asyncio
+from contextlib import suppress
+
 import pytest
 
+from activities.observe import observe
+from activities.runtime.contracts import ObserveRequest
+from activities.runtime.failure import Superseded
+from activities.runtime.toolbox import Toolbox
+from crds.refs import ObjectRef, Subject
+from kube.client import connect
 from tests.cluster.support import Tenant, key_ref, uid
 from tests.support.cluster import inventory
-from tests.support.manifests import config_map, instance, secret, stream, template
+from tests.support.manifests import (
+    annotated,
+    config_map,
+    deployment,
+    instance,
+    secret,
+    stream,
+    template,
+)
 
 PATIENCE = 120
 COUNTED = """
@@ -109,3 +126,23 @@ def test_a_prune_stops_when_any_input_is_restored(
     cluster.wait_until(app, lambda live: live["status"]["phase"] == "Ready", PATIENCE)
     assert uid(team.get("Secret", "wanted")) == uid(original)
     assert ("Secret", "wanted") in inventory(cluster.get(app))
+
+
+@pytest.mark.parametrize("wave", [0, 1], ids=["applied", "awaited"])
+def test_a_late_observation_overlooks_no_orphan_that_is_wanted_again(stack, cluster, team, wave):
+    """A paused worker's workflow task goes on with the orphans that it knew."""
+    unready = deployment("db", replicas=1)  # No controller runs it.
+    team.publish(unready, annotated(config_map("later"), wave=wave))
+    app = team.waits(team.bind(), "WaitingForWave") if wave else cluster.wait_ready(team.bind())
+    subject = Subject(team.namespace, app["metadata"]["name"], uid(app))
+    request = ObserveRequest(subject, orphans=(ObjectRef.of(team.get("Deployment", "db")),))
+
+    async def look():
+        async with connect(stack.env["KUBECONFIG"]) as kube:
+            with suppress(Superseded):  # The operator has written the status meanwhile.
+                return await observe(Toolbox(kube, None, frozenset()), request)
+
+    seen = cluster.wait_for(lambda: asyncio.run(look()))
+
+    assert bool(seen.obstacle) == bool(wave)
+    assert cluster.get(app)["status"]["gate"]["state"] == "Waiting"
