@@ -11,8 +11,8 @@ def test_stages_go_in_order_with_soak_and_approval(fleet, cluster, workflows):
     early = {"name": "early", "count": "25%", "approval": True}
     first = fleet.start("a", "b", "c", "canary", stages=[CANARY | {"soak": "1h"}, early])
     assert (first["revision"], first["stableRevision"], fleet.holds("RolledOut")) == (1, 1, "True")
-    workflows.wait_idle(fleet.instance("c"))
-    untouched = version(fleet.instance("c"))
+    # A signal from the first rollout may still be on its way, and this one comes after it.
+    untouched = version(workflows.settle(fleet.instance("c")))
 
     fleet.edit("v2", own(config_map("extra")))
     status = fleet.reaches("Soaking", stage="canary", updated=1, total=4)
