@@ -111,6 +111,11 @@ class _Examiner:
         if await _lacks_dependency(self._tools, instance):
             return None
         forecast = await dry_run(self._tools, instance, self._new)
+        if forecast.failure and not forecast.failure.outage:
+            # An API server refuses everything in its first moments. While it does, this read
+            # raises and the step starts again. So only a failure that comes back is a verdict.
+            await TemplateRecord.load(self._tools.kube, self._record.subject)
+            forecast = await dry_run(self._tools, instance, self._new)
         if (failure := forecast.failure) is None:
             return _counted(forecast)
         fails_already = await self._fails_on_stable(instance, failure)

@@ -72,3 +72,25 @@ def test_a_rollout_that_may_not_read_its_ledger_says_so_and_guesses_nothing(
     proxy.heal()
     fleet.reaches("WaitingForApproval")
     fleet.wait_applied("b", 1)
+
+
+def test_a_refusal_that_passes_rejects_no_revision(cluster, proxy, new_operator, namespace, cli):
+    new_operator("run", kubeconfig=proxy.kubeconfig)
+    fleet, refused = Fleet(cluster, namespace, cli), []
+    fleet.start("a")
+
+    def forbid_once(call):
+        if not refused and "dryRun" in call.request.query and namespace in call.path:
+            refused.append(call)
+            return proxy.forbid
+        return None
+
+    proxy.rule = forbid_once
+    fleet.edit("v2")
+
+    def ending():
+        status = fleet.template["status"]["rollout"]
+        has_ended = status["revision"] == 2 and status["phase"] in ("Complete", "Rejected")
+        return has_ended and status["phase"]
+
+    assert (cluster.wait_for(ending), len(refused)) == ("Complete", 1)

@@ -135,6 +135,11 @@ class FaultProxy:
         call.version = "1"
         return await self._relay(call)
 
+    async def forbid(self, call):
+        """Answers as an API server that has started, and has yet to read the roles."""
+        status = {"kind": "Status", "code": 403, "reason": "Forbidden", "message": "forbidden"}
+        return web.json_response(status, status=403)
+
     async def hold(self, call):
         """Keeps the request from the API server until `heal`."""
         await self._wait_for_release(call)
