@@ -12,7 +12,7 @@ from activities.read.revision import StagedTemplate, staged_template
 from activities.report.template import TemplateRecord
 from activities.runtime.concurrency import each
 from activities.runtime.contracts import PreflightRequest
-from activities.runtime.failure import Failure, SubjectGone, UnlessItFails
+from activities.runtime.failure import Failure, SubjectGone, Superseded, UnlessItFails
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.ledger import LedgerStore
@@ -110,12 +110,7 @@ class _Examiner:
     async def _try(self, instance: Instance) -> DryRun | None:
         if await _lacks_dependency(self._tools, instance):
             return None
-        forecast = await dry_run(self._tools, instance, self._new)
-        if forecast.failure and not forecast.failure.outage:
-            # An API server refuses everything in its first moments. While it does, this read
-            # raises and the step starts again. So only a failure that comes back is a verdict.
-            await TemplateRecord.load(self._tools.kube, self._record.subject)
-            forecast = await dry_run(self._tools, instance, self._new)
+        forecast = await self._confirmed(instance, self._new)
         if (failure := forecast.failure) is None:
             return _counted(forecast)
         fails_already = await self._fails_on_stable(instance, failure)
@@ -124,13 +119,25 @@ class _Examiner:
         return DryRun(reason=failure.reason, message=message, fails_already=fails_already)
 
     async def _fails_on_stable(self, instance: Instance, failure: Failure) -> bool:
-        # If the outage is the API server's, this raises and the step starts again.
-        if failure.outage:
-            await TemplateRecord.load(self._tools.kube, self._record.subject)
         if not self._ledger.stable or (instance.status.phase == "Ready" and not failure.outage):
             return False
         stable = await staged_template(self._tools, self._record.raw, self._ledger, None)
-        return (await dry_run(self._tools, instance, stable)).failure is not None
+        return (await self._confirmed(instance, stable)).failure is not None
+
+    async def _confirmed(self, instance: Instance, template: StagedTemplate) -> Forecast:
+        """Only a failure that comes back is a verdict.
+
+        An API server that is down fails every dry run, and so does one in its first moments. Then
+        the read of the Template raises too, and the step starts again.
+        """
+        with suppress(Superseded):
+            if (forecast := await dry_run(self._tools, instance, template)).failure is None:
+                return forecast
+        await TemplateRecord.load(self._tools.kube, self._record.subject)
+        forecast = await dry_run(self._tools, instance, template)
+        if forecast.failure and forecast.failure.outage:
+            await TemplateRecord.load(self._tools.kube, self._record.subject)
+        return forecast
 
 
 def _selects(stage: Stage, own: dict[str, str], namespace: dict[str, str]) -> bool:

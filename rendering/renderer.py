@@ -4,10 +4,12 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+
+from cachetools import LRUCache
 
 from crds.base import Json, ObjectMeta
 from crds.conditions import Reason
@@ -15,16 +17,16 @@ from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
 from crds.names import instance_ref
 from crds.template import Helm, Template, TemplateSpec
 from rendering import limits
-from rendering.chart_apis import groups_in_text
-from rendering.chart_functions import Generators, generators_in_text
 from rendering.chart_objects import with_helms_marks
 from rendering.chart_runs import render_against
+from rendering.chart_search import ChartSearch, Findings
 from rendering.charts import ChartCache
 from rendering.engines.helm import Release
 from rendering.errors import RenderError
 from rendering.fault import Fault
 from rendering.generated.memory import Memory
 from rendering.generated.settling import History, Settled, Unrecorded
+from rendering.helm_environment import HelmEnvironment
 from rendering.helm_server import HelmServer
 from rendering.hooks import is_hook
 from rendering.masking import Masker, plain_text
@@ -34,40 +36,11 @@ from rendering.outputs import check_outputs
 from rendering.parameters import Parameters, render_context
 from rendering.sandbox.jobs import Assess, CheckHealthRules, Program, Render, Settle
 from rendering.sandbox.pool import Pool
-from rendering.sources import SourceReader
 
 _RELEASE_NAME_LENGTH = 53
 _CHARTS_REMEMBERED = 1000
 _SECONDS = {"assess": limits.HEALTH_SECONDS, "settle": limits.TRACE_SECONDS}
 _REASONS = {"unsafe": Reason.UNSAFE_PARAMETER, "lost": Reason.GENERATED_VALUE_LOST}
-
-
-@dataclass(frozen=True)
-class ReleaseFacts:
-    """Says which Helm release a chart is rendered for."""
-
-    revision: int = 1
-    is_upgrade: bool = False
-    runs_hooks: bool = False
-    """The hooks must be sound, even if the Template does not say `hooks: Run`."""
-
-
-@dataclass(frozen=True)
-class HelmEnvironment:
-    """What a chart learns about the cluster, and the Secret that `auth.secretRef` names."""
-
-    kube_version: str
-    api_versions: tuple[str, ...]
-    auth_secret: Json | None = field(repr=False)
-    is_exact: bool = False
-    """The two are a cluster's. Otherwise they only add to Helm's defaults."""
-    reader: SourceReader | None = None
-    """What `lookup` sees."""
-    readable: tuple[str, ...] = ()
-    """Kinds that the reader has, besides those in `api_versions`."""
-    release: ReleaseFacts = ReleaseFacts()
-    memory: str = field(default="", repr=False)
-    """The generated values of the `valuesTemplate`, as `settle` has given them."""
 
 
 _NO_CLUSTER = HelmEnvironment("", (), None)
@@ -87,7 +60,7 @@ class Renderer:
         self._helm_programs: dict[str, Path] = {}
         self._pool = Pool(processes, memory_limit)
         self._charts = ChartCache(cache_dir / "charts")
-        self._found_in_charts: dict[tuple[str, str], Any] = {}
+        self._found_in_charts: Findings = LRUCache(_CHARTS_REMEMBERED)
 
     async def __aenter__(self) -> Self:
         return self
@@ -167,35 +140,12 @@ class Renderer:
         live = await read_live(result.unrecorded)
         return await settled(replace(history, live=dict(live))) if live else result
 
-    async def chart_generators(
-        self, template: Template, instance: TemplateInstance, helm: HelmEnvironment, values: object
-    ) -> Generators:
-        """What the chart may generate, also by running a text among these values."""
-        in_chart = await self._find_in_chart("generators", template, instance, helm)
-        in_values = await in_thread_if(is_large(values), lambda: generators_in_text(str(values)))
-        return Generators(*map(any, zip(in_chart, in_values, strict=True)))
-
-    async def chart_api_groups(
-        self, template: Template, instance: TemplateInstance, helm: HelmEnvironment, values: object
-    ) -> list[str]:
-        """Returns marks of the API groups that the chart may ask about, also among these values."""
-        in_chart = await self._find_in_chart("api_groups", template, instance, helm)
-        if in_chart is None:
-            return []
-        in_values = await in_thread_if(is_large(values), lambda: groups_in_text(str(values)))
-        return sorted({*in_chart, *in_values})
-
-    async def _find_in_chart(
-        self, name: str, template: Template, instance: TemplateInstance, helm: HelmEnvironment
-    ) -> Any:
-        """Runs a job that reads only the chart's files, and remembers its result."""
+    async def search_chart(
+        self, template: Template, instance: TemplateInstance, helm: HelmEnvironment
+    ) -> ChartSearch:
         job = await self._job(template, instance, {}, helm)
-        if (key := (name, job["release"]["chart"])) not in self._found_in_charts:
-            found = await self._run(name, job, template, instance.metadata.namespace)
-            if len(self._found_in_charts) >= _CHARTS_REMEMBERED:
-                self._found_in_charts.clear()
-            self._found_in_charts[key] = found
-        return self._found_in_charts[key]
+        run = partial(self._run, job=job, template=template, namespace=instance.metadata.namespace)
+        return ChartSearch(job["release"]["chart"], run, self._found_in_charts)
 
     async def check_syntax(self, template: Template) -> None:
         spec = template.spec
@@ -276,7 +226,7 @@ class Renderer:
             version=spec.version,
             is_upgrade=environment.release.is_upgrade,
             revision=environment.release.revision,
-            runs_hooks=environment.release.runs_hooks or spec.hooks == "Run",
+            runs_hooks=environment.release.runs_hooks,
             crds=spec.crds,
             origin=(spec.chart.repository.name, spec.chart.repository.version),
         )

@@ -15,12 +15,13 @@ from objects.ordering import waves_of
 from objects.ownership import annotations_of
 from rendering import yaml
 from rendering.errors import ChartUnavailable, RenderError
+from rendering.helm_environment import HelmEnvironment, ReleaseFacts
 from rendering.manifests import checked_object
 from rendering.masking import plain_text
 from rendering.objects import fold_string_data, is_secret, prepare_objects
 from rendering.offline import OfflineCluster
 from rendering.parameters import check_defaults, resolve_parameters
-from rendering.renderer import HelmEnvironment, ReleaseFacts, Renderer
+from rendering.renderer import Renderer
 from rendering.selectors import namespace_permitted
 from rendering.sources import SourceMissing
 from template_operator import tools
@@ -166,9 +167,9 @@ async def _render(
     _check_permitted(cluster, binding)
     with _located(binding):
         parameters = await resolve_parameters(template.spec, instance, cluster)
-        runs_hooks = template.spec.helm is not None and template.spec.helm.runs_hooks
-        helm = replace(helm, release=ReleaseFacts(runs_hooks=runs_hooks))
-        render = renderer.render_with_hooks if runs_hooks else renderer.render
+        if template.spec.helm:
+            helm = replace(helm, release=ReleaseFacts.of(template.spec.helm, is_upgrade=False))
+        render = renderer.render_with_hooks if helm.release.runs_hooks else renderer.render
         rendered = await render(template, instance, parameters, trusted=trusted, helm=helm)
         objects = prepare_objects(rendered, instance, template.metadata.uid, cluster.namespaced)
     for obj in objects:

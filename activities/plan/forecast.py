@@ -1,6 +1,5 @@
 """Counts what a revision would do to one instance, by the plan that its pass would carry out."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from activities.plan.decisions import Create, Defer, Leave, Update
@@ -8,7 +7,7 @@ from activities.plan.orphans import plan_prune
 from activities.plan.planner import Planner
 from activities.read.basis import read_basis
 from activities.read.snapshot import take_snapshot
-from activities.runtime.failure import Failure, Superseded
+from activities.runtime.failure import Failure
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.target.target import Target
@@ -31,15 +30,6 @@ class Forecast:
 
 
 async def dry_run(tools: Toolbox, instance: Instance, template: Template) -> Forecast:
-    """One outage is no verdict, so it is tried again."""
-    with suppress(Superseded):
-        forecast = await _dry_run(tools, instance, template)
-        if not (forecast.failure and forecast.failure.outage):
-            return forecast
-    return await _dry_run(tools, instance, template)
-
-
-async def _dry_run(tools: Toolbox, instance: Instance, template: Template) -> Forecast:
     try:
         snapshot = await take_snapshot(tools, instance, await read_basis(tools, instance, template))
         plan = (await Planner.for_pass(Target.of(tools, instance), snapshot)).plan

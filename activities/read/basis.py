@@ -15,9 +15,9 @@ from crds.refs import ObjectRef
 from crds.template import Template
 from kube.client import Client
 from objects.digests import digest_of
+from rendering.helm_environment import HelmEnvironment, ReleaseFacts
 from rendering.object_rules import patches_of
 from rendering.offload import in_thread_if, is_large
-from rendering.renderer import HelmEnvironment, ReleaseFacts
 
 _API_LIST_MAX_AGE = 2.0
 _HELM_SETTINGS = {"crds", "hooks", "hook_timeout"}
@@ -104,6 +104,6 @@ async def helm_environment(kube: Client, template: Template) -> HelmEnvironment 
             message = f"{ref}, which should hold the chart repository's credentials, does not exist"
             raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, message, outage=True)
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
-    release = ReleaseFacts(runs_hooks=template.spec.helm.hooks == "Run")
+    release = ReleaseFacts.of(template.spec.helm)
     version = await kube.server_version()
     return HelmEnvironment(version, api_versions, secret, is_exact=True, release=release)

@@ -10,15 +10,15 @@ from activities.runtime.failure import Failure, failing_as
 from activities.store.saved_render import KeptHelmRelease
 from crds.base import Json
 from crds.conditions import Reason
-from crds.instance import TemplateInstance
 from crds.refs import ObjectRef
 from crds.template import ObjectRule, Template
 from rendering.chart_functions import Generators
+from rendering.chart_search import ChartSearch
 from rendering.generated.charts import Renders, generated_objects, has_this_year
 from rendering.generated.settling import Unrecorded, is_create_only
+from rendering.helm_environment import HelmEnvironment
 from rendering.hooks import is_hook
 from rendering.objects import is_secret
-from rendering.renderer import HelmEnvironment
 
 
 class ChartRuns:
@@ -36,17 +36,19 @@ class ChartRuns:
 
     async def generators(self) -> Generators:
         with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-            return await self._rendering.tools.renderer.chart_generators(*self._chart_and_values)
+            return await (await self._search()).generators(self._values)
 
     async def api_groups(self) -> list[str]:
         with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-            return await self._rendering.tools.renderer.chart_api_groups(*self._chart_and_values)
+            return await (await self._search()).api_groups(self._values)
+
+    async def _search(self) -> ChartSearch:
+        template, instance = self._rendering.basis.template, self._rendering.instance.model
+        return await self._rendering.tools.renderer.search_chart(template, instance, self._helm)
 
     @property
-    def _chart_and_values(self) -> tuple[Template, TemplateInstance, HelmEnvironment, object]:
-        basis = self._rendering.basis
-        texts = [self.spec.values_template, basis.inputs.parameters.values]
-        return basis.template, self._rendering.instance.model, self._helm, texts
+    def _values(self) -> object:
+        return [self.spec.values_template, self._rendering.basis.inputs.parameters.values]
 
     async def run(self) -> list[Json]:
         """Returns the objects and the hooks that will run, ready to be applied."""

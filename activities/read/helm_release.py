@@ -19,8 +19,8 @@ from kube.client import Selection
 from kube.errors import Forbidden
 from objects.digests import digest_of
 from objects.ownership import labels_of
+from rendering.helm_environment import ReleaseFacts
 from rendering.hooks import DELETE, INSTALL, ROLLBACK, UPGRADE, hooks_for
-from rendering.renderer import ReleaseFacts
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ async def next_helm_release(rendering: Rendering, values: Values) -> NextHelmRel
         release = known.model_copy(update={"inputs": inputs, "has_delete_hooks": None})
         # A pass that can't save has a new key each time, so it keeps the digest.
         release.digest = digest if saved else known.digest
-    if not (facts := _facts_of(release, helm)).runs_hooks:
+    facts = ReleaseFacts.of(helm, release.number, is_upgrade=release.is_upgrade)
+    if not facts.runs_hooks:
         release.pending, release.run = [], None
     identity = digest_of(chart, values.digest)
     return NextHelmRelease(release, is_change, facts, key, values.digest, identity)
@@ -99,14 +100,6 @@ async def _kind_of_change(rendering: Rendering, helm: Helm) -> tuple[int, bool, 
     if is_installing and not known.is_upgrade:
         return known.number, False, INSTALL
     return known.number + 1, True, UPGRADE
-
-
-def _facts_of(release: Release, helm: Helm) -> ReleaseFacts:
-    """One that an earlier version has made is rendered as it was, so that nothing runs anew."""
-    if release.is_upgrade is None:
-        runs_hooks = helm.hooks == "Run"
-        return ReleaseFacts(1, runs_hooks and release.number > 1, runs_hooks)
-    return ReleaseFacts(release.number, release.is_upgrade, helm.runs_hooks)
 
 
 def _is_same(known: Release, digest: str, inputs: str) -> bool:

@@ -24,10 +24,10 @@ from kube.errors import KindNotServed
 from objects.ownership import with_annotation
 from rendering.generated.settling import History, Settled, Unrecorded, is_create_only
 from rendering.generated.texts import object_key
+from rendering.helm_environment import ReleaseFacts
 from rendering.object_rules import IgnoredFields
 from rendering.objects import declared_wave, is_secret, prepare_objects, scopes_defined_by
 from rendering.offload import in_thread_if, is_large
-from rendering.renderer import ReleaseFacts
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pytest
 
 from crds.conditions import Reason
 from rendering.errors import ChartUnavailable, RenderError
-from rendering.renderer import HelmEnvironment, Renderer
+from rendering.helm_environment import HelmEnvironment
+from rendering.renderer import Renderer
 from template_operator.tools import program
 from tests.rendering.builders import config_map, instance, obj, render, template
 from tests.support.helm_repositories import (
