@@ -43,14 +43,16 @@ async def apply(tools: Toolbox, cache: SnapshotCache, request: PassRequest) -> P
         if not isinstance(rendered, Rendered):
             return rendered
         key = rendered.render_key
-    attempt = Attempt(tools, snapshot.instance, request.cause)
+    attempt = Attempt(tools, snapshot.instance, snapshot.applied_as, request.cause)
     try:
         return await _report(attempt, await _plan_and_act(attempt, snapshot))
     except SubjectDeleting:
         return named(Deleting(), snapshot.instance)
     except SubjectGone:
         # The instance went while we wrote, so its finalization may have missed what we created.
-        gone = Attempt(tools, Instance.gone(request.subject), "the instance is gone")
+        gone = Attempt(
+            tools, Instance.gone(request.subject), snapshot.applied_as, "the instance is gone"
+        )
         await Disposal(gone, [entry_for(ref, None) for ref in attempt.created]).run()
         await discard_render(tools, request.subject)
         return Gone()
@@ -106,7 +108,7 @@ async def _act(attempt: Attempt, snapshot: Snapshot, work: Applying) -> Ending:
     prune = await plan_prune(tools, instance, snapshot, plan)
     values = None if freezes_at_once(snapshot, prune) else snapshot.basis.inputs.parameters
     objects, recorded = [each.as_owned for each in outcomes.owned], snapshot.recorded_parameters
-    found = await examine(tools, snapshot.template, snapshot.instance, objects, values, recorded)
+    found = await examine(snapshot.target, snapshot.template, objects, values, recorded)
     stray = stray_fields_message(each.wanted for each in outcomes.objects)
     stray = stray and await masked(stray, snapshot.masker)
     return PassApplied(snapshot, plan.search, outcomes, prune, found, stray)
@@ -124,7 +126,7 @@ async def _gate(attempt: Attempt, snapshot: Snapshot, written: list[Outcome]) ->
     """Returns None if all that is written so far has passed its gate."""
     leaving = [each for each in written if each.awaits_deletion]
     awaited = [each.as_owned for each in leaving or written if not each.wanted.is_shared]
-    found = await assess(attempt.tools, snapshot.template, snapshot.instance, awaited)
+    found = await assess(snapshot.target, snapshot.template, awaited)
     reason = Reason.WAITING_FOR_DELETION if leaving else Reason.WAITING_FOR_WAVE
     wave = max(each.wanted.wave for each in written)
     wait = wait_for(attempt.instance.status, reason, wave, snapshot.basis.own_digest)

@@ -130,7 +130,7 @@ async def _validate(tools: Toolbox, template: Template, checks: Checks) -> None:
             checks.passed(Type.PARAMETERS_VALID, Reason.ALL_PARAMETERS_RESOLVED)
 
             current = (Type.SOURCE_ACCESSIBLE, Reason.REPOSITORY_UNREACHABLE, "Error")
-            if helm := await helm_environment(tools.kube, template):
+            if helm := await helm_environment(tools, template):
                 await tools.renderer.fetch_chart(template, helm)
                 checks.passed(Type.SOURCE_ACCESSIBLE, Reason.REPOSITORY_REACHABLE)
 

@@ -12,9 +12,11 @@ from activities.act.delete_hooks import run_delete_hooks
 from activities.act.disposal import Disposal, instance_at_work
 from activities.act.pending import cleanup_result
 from activities.plan.leftovers import find_leftovers
+from activities.plan.own_rights import own_rights
 from activities.read.dependencies import dependents_of
+from activities.read.principal import current_record, recorded
 from activities.read.waits import current_entry
-from activities.report.cleanup import DeletionWaits, Disposed
+from activities.report.cleanup import DeletionWaits, Disposed, IdentityChanged
 from activities.runtime.contracts import CleanupRequest, CleanupResult, PendingDelete
 from activities.runtime.failure import SubjectGone, is_new_outage, is_outage
 from activities.runtime.toolbox import Toolbox
@@ -22,7 +24,7 @@ from activities.store.instance import Instance
 from activities.store.saved_render import discard_render
 from activities.target.search import search_by_label
 from activities.target.target import Target
-from crds.conditions import Reason
+from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import RenderedResource
 from crds.names import split_tracked_gvk
 from crds.refs import JOB, POD, SECRET, ObjectRef
@@ -42,10 +44,22 @@ async def finalize(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
         attempt = await Attempt.begin(tools, request.subject, _CAUSE)
         if not attempt.instance.protected:
             return CleanupResult()
+        attempt = await _with_current_identity(attempt)
         return await _wait_for_dependents(attempt, request) or await _finalize(attempt, request)
     except SubjectGone:
-        gone = Instance.gone(request.subject, request.unfinalized_kinds)
-        return await _finalize(Attempt(tools, gone, _CAUSE), request)
+        gone = Instance.gone(request.subject, request.unfinalized_kinds, request.applied_as)
+        return await _finalize(Attempt(tools, gone, await recorded(tools, gone), _CAUSE), request)
+
+
+async def _with_current_identity(attempt: Attempt) -> Attempt:
+    """A deletion that is blocked takes on the identity that its Template calls for by now."""
+    ready = find_condition(attempt.instance.status.conditions, ConditionType.READY)
+    if ready and ready.reason == Reason.DELETION_BLOCKED:
+        ref = ObjectRef.template(*attempt.applied_as.template.split("/"))
+        if current := await current_record(attempt.tools, attempt.instance, ref):
+            await attempt.publish(IdentityChanged(current))
+            return attempt.acting_as(current)
+    return attempt
 
 
 async def _wait_for_dependents(attempt: Attempt, request: CleanupRequest) -> CleanupResult | None:
@@ -98,11 +112,17 @@ async def _dispose(attempt: Attempt, *, with_hooks: bool) -> _Waits | None:
     is_post_delete = release and release.run and release.pending == ["post-delete"]
     spent = () if is_post_delete else (JOB, POD)
     doomed = [e for e in entries if with_hooks or not e.hook or e.ref.group_kind in spent]
+    rights = await own_rights(attempt.target, entries)
+    last = {ObjectRef.of(live).identity for live in rights}
+    doomed = [entry for entry in doomed if entry.ref.identity not in last]
     disposal = Disposal(attempt, doomed)
     if pending := await _release_leftovers(attempt, entries, disposal):
         doomed = []
     else:
         pending = await disposal.run()
+    if rights and with_hooks and not (pending or unsearched):
+        doomed = entries
+        pending = await (disposal := Disposal(attempt, doomed)).give_up(rights)
     remaining = [*pending, *unsearched]
     # The status is worth writing only if the instance stays.
     stays = remaining or len(finalizers_of(attempt.instance.raw)) > 1 or not with_hooks

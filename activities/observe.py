@@ -56,7 +56,7 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
     gone = {e.ref.identity for e, live, error in found if not (live or error)}
     parameters = inputs.parameters if inputs else None
     recorded = status.resolved_parameters or []
-    findings = await examine(tools, template, instance, wanted, parameters, recorded)
+    findings = await examine(target, template, wanted, parameters, recorded)
     is_synced = not why_not_synced(instance, template)
     wait = status.wait if is_synced else None
     obstacle = await _obstacle(tools, target, template, wait, findings.assessment) if wait else None

@@ -18,7 +18,7 @@ from activities.store.instance import Instance
 from activities.store.ledger import LedgerStore
 from crds.refs import ObjectRef, template_ref_of
 from crds.rollout import Stage
-from kube.errors import Rejected
+from kube.errors import Rejected, Unavailable
 from objects.freezing import applied_content_of
 from objects.ownership import labels_of
 from rendering.masking import plain_text
@@ -128,14 +128,17 @@ class _Examiner:
         """Only a failure that comes back is a verdict.
 
         An API server that is down fails every dry run, and so does one in its first moments. Then
-        the read of the Template raises too, and the step starts again.
+        the read of the Template raises too, and the step starts again. So it does after a lost
+        connection, since others may work meanwhile.
         """
         with suppress(Superseded):
             if (forecast := await dry_run(self._tools, instance, template)).failure is None:
                 return forecast
         await TemplateRecord.load(self._tools.kube, self._record.subject)
-        forecast = await dry_run(self._tools, instance, template)
+        began, forecast = time.monotonic(), await dry_run(self._tools, instance, template)
         if forecast.failure and forecast.failure.outage:
+            if self._tools.kube.transport.disconnected_at > began:
+                raise Unavailable(forecast.failure.message)
             await TemplateRecord.load(self._tools.kube, self._record.subject)
         return forecast
 

@@ -21,7 +21,7 @@ async def prune(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
 
 
 async def _prune(attempt: Attempt, request: CleanupRequest) -> CleanupResult:
-    attempt.fence = PruneFence(attempt.tools, attempt.record, request.inputs_digest)
+    attempt.fence = PruneFence(attempt.target, attempt.record, request.inputs_digest)
     inventory = attempt.instance.inventory
     orphans = [inventory.get(ref) or entry_for(ref, None) for ref in request.orphans]
     disposal, pending = Disposal(attempt, orphans, is_prune=True), None

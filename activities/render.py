@@ -3,19 +3,26 @@
 It writes no object. The snapshot stays in this worker's memory for the apply step.
 """
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from secrets import token_hex
 
 from activities.read.basis import read_basis, still_holds
 from activities.read.dependencies import cycle_message, unmet_dependency
+from activities.read.principal import record_for, recorded_target, require_account, target_for
 from activities.read.snapshot import PartialSnapshot, Snapshot, SnapshotCache, take_snapshot
 from activities.read.template import freezes, require_permitted, template_for, why_not_synced
 from activities.read.waits import running_hook, wait_for
 from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.passes import PassSkipped, PassWaits
 from activities.runtime.contracts import Deleting, Gone, PassRequest, PassResult, Rendered
-from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone
+from activities.runtime.failure import (
+    Failure,
+    SubjectDeleting,
+    SubjectGone,
+    UnlessItFails,
+    raise_new_outage,
+)
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.record import InstanceRecord
@@ -23,6 +30,7 @@ from activities.store.saved_render import discard_render
 from activities.target.search import search_or_fail, search_owned
 from activities.target.target import Target
 from crds.conditions import Reason
+from crds.principals import Principal
 from crds.refs import ObjectRef, dependencies_of
 from crds.template import Template
 from objects.ownership import is_restored
@@ -47,15 +55,21 @@ async def _read(tools: Toolbox, record: InstanceRecord, request: PassRequest) ->
     if record.instance.status.rendered_resources:
         await record.add_finalizer()  # `kubectl replace` takes it off.
     instance = record.instance
-    seen, target = PartialSnapshot(instance=instance, request=request), Target.of(tools, instance)
+    seen = PartialSnapshot(instance=instance, request=request)
     try:
         seen = replace(seen, template=(template := await template_for(tools, instance)))
         await require_permitted(tools.kube, template, instance.subject.namespace)
-        if reason := why_not_synced(instance, template):
+        reason = why_not_synced(instance, template)
+        # An instance that applies nothing needs no account, but takes on a new one that exists.
+        with UnlessItFails() if reason else nullcontext():
+            await require_account(target_for(tools, instance, template), request.watches.account)
+            seen = replace(seen, applied_as=await record_for(tools, instance, template))
+        target = await _target(tools, seen)
+        if reason:
             is_in_doubt = request.late_kinds or not instance.inventory.entries
             found = (await search_owned(target, request.late_kinds)).objects if is_in_doubt else ()
             return PassSkipped(seen, reason, found)
-        if restored := await _restored_frozen(tools, record, seen, template):
+        if restored := await _restored_frozen(target, record, seen, template):
             return restored
         if obstacle := await running_hook(target):
             return PassWaits(seen, wait_for(instance.status, Reason.WAITING_FOR_HOOK), obstacle)
@@ -66,20 +80,28 @@ async def _read(tools: Toolbox, record: InstanceRecord, request: PassRequest) ->
         seen = replace(seen, basis=(basis := await read_basis(tools, instance, template)))
         return await take_snapshot(tools, instance, basis, request)
     except Failure as failure:
-        return await failed_pass(Target.of(tools, record.instance), seen, failure)
+        raise_new_outage(failure)
+        target = replace(await _target(tools, seen), owner=record.instance)
+        return await failed_pass(target, seen, failure)
+
+
+async def _target(tools: Toolbox, seen: PartialSnapshot) -> Target:
+    if seen.applied_as:
+        return Target.of(tools, seen.instance, Principal(seen.applied_as.user))
+    return await recorded_target(tools, seen.instance)
 
 
 async def _restored_frozen(
-    tools: Toolbox, record: InstanceRecord, seen: PartialSnapshot, template: Template
+    target: Target, record: InstanceRecord, seen: PartialSnapshot, template: Template
 ) -> PassSkipped | None:
     """Keeps an instance frozen that has been restored with its objects, but without its status.
 
     A first pass would undo the edits that people have made since, and bring in a newer Template.
     """
-    instance = seen.instance
+    tools, instance = target.tools, seen.instance
     if not (instance.is_copy_of_frozen and freezes(template)):
         return None
-    found = (await search_or_fail(Target.of(tools, instance))).objects
+    found = (await search_or_fail(target)).objects
     if not any(is_restored(obj, instance.subject) for obj in found):
         return None
     await record.add_finalizer()

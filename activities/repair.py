@@ -12,6 +12,7 @@ from activities.act.attempt import Attempt
 from activities.act.writer import Writer
 from activities.plan.decisions import Defer, Refuse, in_apply_order
 from activities.plan.planner import Planner
+from activities.read.principal import require_account, target_for
 from activities.read.template import freezes, read_template, require_permitted, why_not_synced
 from activities.report.findings import DriftRepaired
 from activities.report.outcomes import Outcomes
@@ -21,7 +22,6 @@ from activities.runtime.failure import SubjectGone, UnlessItFails, masker_for
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.saved_render import load_render
-from activities.target.target import Target
 from crds.refs import ObjectRef
 from rendering.object_rules import IgnoredFields
 from rendering.objects import secret_values
@@ -33,12 +33,14 @@ async def repair(tools: Toolbox, request: PassRequest) -> Repaired:
     with suppress(SubjectGone):
         attempt = await Attempt.begin(tools, request.subject, request.cause)
         with UnlessItFails():
-            if planner := await _planner(tools, attempt.instance):
+            if planner := await _planner(tools, attempt.instance, request):
+                user = {"user": planner.decider.target.principal.user}
+                attempt = attempt.acting_as(attempt.applied_as.model_copy(update=user))
                 return await _repair(attempt, planner, request)
     return Repaired()
 
 
-async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
+async def _planner(tools: Toolbox, instance: Instance, request: PassRequest) -> Planner | None:
     """Returns None, or raises Failure, if the saved render may not be applied now."""
     if instance.deleting or not instance.protected or not instance.status.saved_render:
         return None
@@ -47,11 +49,12 @@ async def _planner(tools: Toolbox, instance: Instance) -> Planner | None:
         return None
     if (saved := (await load_render(tools, instance.subject)).render) is None:
         return None
-    objects, target = saved.last_applied, Target.of(tools, instance, saved.template_namespace)
     # The instance may refer to another Template by now, but this one rendered the objects.
     ref = ObjectRef.template(saved.template_namespace, saved.template_name)
     template = await read_template(tools.kube, ref)
     await require_permitted(tools.kube, template, instance.subject.namespace)
+    objects, target = saved.last_applied, target_for(tools, instance, template)
+    await require_account(target, request.watches.account)
     target.require_in_scope(objects)
     if freezes(template) or why_not_synced(instance, template):
         return None

@@ -12,6 +12,8 @@ _PERCENTAGE = r"^(100|[1-9]?[0-9])%$"
 
 Name = Annotated[str, Field(min_length=1, max_length=253)]
 NamespaceName = Annotated[str, Field(max_length=63, pattern=r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$")]
+ACCOUNT_NAME = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+AccountName = Annotated[str, Field(max_length=253, pattern=ACCOUNT_NAME)]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Duration = Annotated[str, Field(max_length=32, pattern=r"^([0-9]{1,6}[hms])+$")]
 Amount = Annotated[

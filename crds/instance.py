@@ -78,7 +78,8 @@ class TemplateInstanceSpec(SpecModel):
     )
     """Values for the Template's parameters."""
     service_account_ref: LocalReference | None = None
-    """A ServiceAccount in this namespace, impersonated for valueFrom reads."""
+    """A ServiceAccount in this namespace, impersonated for valueFrom reads and a chart's lookup.
+    It also writes the objects, if the Template has applyAs.instanceServiceAccount."""
     depends_on: list[Dependency] = Field(default=[], max_length=50)
     """Instances that must be Ready and pass their gate before anything new is applied."""
     suspend: bool = False
@@ -97,6 +98,24 @@ class ResolvedTemplateRef(Model):
     """The Template's namespace."""
     generation: int | None = None
     """The Template's generation at the last pass that was not frozen or suspended."""
+
+
+class AppliedAs(Model):
+    user: str
+    """A ServiceAccount's user name, template-operator:tenant, or operator."""
+    template: str
+    """The Template that calls for it, as namespace/name."""
+    seal: str = ""
+    """Proves that the operator wrote this for this instance. Without it, the rest is ignored."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.user} {self.template} {self.seal}"
+
+    @classmethod
+    def from_text(cls, text: str) -> Self | None:
+        parts = text.split(" ")
+        return cls(user=parts[0], template=parts[1], seal=parts[2]) if len(parts) == 3 else None
 
 
 class ResolvedParameter(Model):
@@ -158,6 +177,11 @@ class RenderedResource(Model):
     @property
     def ref(self) -> ObjectRef:
         return ObjectRef(self.api_version, self.kind, self.namespace or "", self.name)
+
+    @property
+    def may_exist(self) -> bool:
+        """Otherwise each write of it was refused, or none was sent."""
+        return bool(self.uid or self.pending_write or self.hook)
 
 
 class Lookup(Model):
@@ -255,6 +279,8 @@ class TemplateInstanceStatus(Model):
     """The result of each step."""
     resolved_template_ref: ResolvedTemplateRef | None = None
     """The Template that was rendered."""
+    applied_as: AppliedAs | None = None
+    """The identity that writes the objects, and that will delete them."""
     resolved_parameters: list[ResolvedParameter] | None = None
     """Where each parameter's value came from."""
     default_sources: list[ResolvedParameter] | None = None

@@ -9,6 +9,9 @@ API_VERSION = f"{GROUP}/{VERSION}"
 TEMPLATE_KIND = "Template"
 INSTANCE_KIND = "TemplateInstance"
 
+MAX_NESTING = 10
+"""An instance, its children and theirs may be this many levels deep."""
+
 FIELD_MANAGER = "template-operator"
 SHARED_MANAGER = f"{FIELD_MANAGER}-shared"
 
@@ -46,6 +49,7 @@ RETRY_ANNOTATION = f"{GROUP}/rollout-retry"
 FIRST_KINDS_ANNOTATION = f"{GROUP}/first-kinds"
 ENFORCES_ANNOTATION = f"{GROUP}/enforces"
 FROZEN_ANNOTATION = f"{GROUP}/frozen"
+APPLIED_AS_ANNOTATION = f"{GROUP}/applied-as"
 CHECKPOINT_ANNOTATION = f"{GROUP}/checkpoint"
 HELM_HOOK_ANNOTATION = "helm.sh/hook"
 TOUCH_ANNOTATION = f"{GROUP}/touch"
@@ -60,6 +64,12 @@ UPSTREAM_OBJECT_FINALIZER = f"{GROUP}/template-instance-resource"
 
 SAVED_RENDER_LABEL = f"{GROUP}/saved-render"
 REVISIONS_LABEL = f"{GROUP}/revisions"
+WATCH_ROLE_LABEL = f"{GROUP}/aggregate-to-watch"
+
+OPERATOR_EXTRA = f"{GROUP}/operator"
+"""The user of each write that we impersonate has this extra field, which no token can have."""
+
+SEAL_KEY_SECRET = "template-operator-seal-key"
 LEASE = "template-operator"
 
 _SAVED_RENDER_PREFIX = "template-operator-render-"
@@ -116,8 +126,9 @@ def revision_copy_name(template_name: str, suffix: str) -> str:
 
 
 def is_operator_record(api_version: str, kind: str, name: str) -> bool:
-    """Whether it is a saved render or holds revisions, which no instance may read or write."""
-    return (api_version, kind) == ("v1", "Secret") and bool(_RECORD_NAME.fullmatch(name))
+    """Whether it is one of the operator's own Secrets, which no instance may read or write."""
+    is_secret = (api_version, kind) == ("v1", "Secret")
+    return is_secret and (name == SEAL_KEY_SECRET or bool(_RECORD_NAME.fullmatch(name)))
 
 
 def group_of(api_version: str) -> str:

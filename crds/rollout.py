@@ -23,7 +23,7 @@ from crds.names import ABORT_ANNOTATION, APPROVE_ANNOTATION, PAUSE_ANNOTATION, R
 
 LAST_STAGE = "rest"
 FAILURES_LISTED = 20
-SETTINGS = ("targetNamespaces", "sync", "rollout")
+SETTINGS = ("targetNamespaces", "applyAs", "sync", "rollout")
 """The fields of a Template's spec that are not content. They hold at once for all instances."""
 
 _NAME_IS_TAKEN = f"the name {LAST_STAGE} is kept for the instances that no stage takes"

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from crds.base import (
+    AccountName,
     Amount,
     Duration,
     LabelSelector,
@@ -39,6 +40,7 @@ _ONE_ENGINE = "set exactly one of gotemplate, helm and jinja2"
 _REQUIRED_OR_FIXED = "a parameter can't be both required and disableOverride"
 _ONE_SOURCE = "set exactly one of from and fromAll"
 _ONE_DEFAULT = "set value or valueFrom, not both; defaultValue stands in for a missing source"
+_ONE_ACCOUNT = "set exactly one of serviceAccount and instanceServiceAccount"
 _FOR_EACH = "forEach needs from and keyTemplate"
 
 
@@ -118,6 +120,22 @@ class Sync(SpecModel):
     prune_limit: Amount | None = None
     """A pass with more orphans deletes none until approve-prune: a number, or a percentage of the
     instance's objects. Default: the operator's --prune-limit."""
+
+
+class ApplyAs(SpecModel):
+    model_config = rules(
+        ("has(self.serviceAccount) != has(self.instanceServiceAccount)", _ONE_ACCOUNT)
+    )
+
+    service_account: AccountName | None = None
+    """An account in the Template's namespace."""
+    instance_service_account: AccountName | None = None
+    """An account in each instance's namespace. An instance's serviceAccountRef replaces it."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(count_set(self.service_account, self.instance_service_account) == 1, _ONE_ACCOUNT)
+        return self
 
 
 class ObjectMatch(SpecModel):
@@ -275,6 +293,9 @@ class TemplateSpec(SpecModel):
     """The values that instances may set."""
     target_namespaces: TargetNamespaces | None = None
     """Who may instantiate the Template. Absent: its own namespace only."""
+    apply_as: ApplyAs | None = None
+    """The ServiceAccount that writes the objects. Absent: the operator for a Template in a trusted
+    namespace, and else the tenant identity."""
     sync: Sync = Sync()
     """What happens after the first apply."""
     rollout: Rollout | None = None

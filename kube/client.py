@@ -10,6 +10,7 @@ from crds.names import FIELD_MANAGER, group_of
 from crds.refs import CRD, CRD_API_VERSION, ObjectRef
 from kube.discovery import Discovery, Resource, is_path_segment
 from kube.errors import Forbidden, KindNotServed, NotFound, Unavailable
+from kube.impersonation import MARK_HEADER
 from kube.quotes import hiding_values_of
 from kube.transport import Headers, Query, Transport
 
@@ -47,9 +48,19 @@ class Client:
     transport: Transport
     discovery: Discovery
     user: str | None = None
+    is_marked: bool = False
+    """The requests bear OPERATOR_EXTRA, by which a strict policy knows them for ours."""
 
     def impersonating(self, namespace: str, service_account: str) -> "Client":
         return replace(self, user=f"system:serviceaccount:{namespace}:{service_account}")
+
+    def writing_as(self, user: str) -> "Client":
+        return replace(self, user=user, is_marked=True)
+
+    @property
+    def as_itself(self) -> "Client":
+        """Gives the client for facts about the cluster, such as its CRDs, which all may know."""
+        return replace(self, user=None, is_marked=False)
 
     async def get(self, ref: ObjectRef) -> Json:
         """Returns the object at exactly this version. Raises NotFound or KindNotServed."""
@@ -175,11 +186,12 @@ class Client:
     async def definition_of(self, api_version: str, kind: str) -> str | None:
         """Returns the name of the kind's CRD, served or not, if we may read CRDs."""
         with suppress(Forbidden):
-            for listed in await self.list(Selection(CRD_API_VERSION, CRD[1], metadata_only=True)):
+            kube = self.as_itself
+            for listed in await kube.list(Selection(CRD_API_VERSION, CRD[1], metadata_only=True)):
                 name: str = listed["metadata"]["name"]
                 if name.partition(".")[2] != group_of(api_version):
                     continue
-                crd = await self.get_if_exists(ObjectRef.of(listed))
+                crd = await kube.get_if_exists(ObjectRef.of(listed))
                 if crd and crd["spec"]["names"]["kind"] == kind:
                     return name
         return None
@@ -239,6 +251,8 @@ class Client:
         headers = {"Accept": "application/json"}
         if self.user:
             headers["Impersonate-User"] = self.user
+        if self.is_marked:
+            headers[MARK_HEADER] = "true"
         return headers
 
     # Last, because below it the name `list` would mean this method.

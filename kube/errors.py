@@ -6,6 +6,7 @@ import re
 import orjson
 
 from crds.base import Json
+from kube.impersonation import OWN_ROLE
 
 
 class KubeError(Exception):
@@ -116,17 +117,17 @@ _LONGEST_VALUE = 120
 _BY_CODE = {401: Unauthorized, 409: Conflict, 410: Expired, 408: Unavailable, 429: Unavailable}
 
 
-def error_from_response(code: int, body: bytes, *, impersonating: bool = False) -> KubeError:
+def error_from_response(code: int, body: bytes, *, advice: str = OWN_ROLE) -> KubeError:
     try:
         status = orjson.loads(body)
     except orjson.JSONDecodeError:
         status = None
     if not isinstance(status, dict):
         status = {"message": body[:200].decode(errors="replace").strip()}
-    return error_from_status(status | {"code": code}, impersonating=impersonating)
+    return error_from_status(status | {"code": code}, advice=advice)
 
 
-def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError:
+def error_from_status(status: Json, *, advice: str = OWN_ROLE) -> KubeError:
     code: int = status.get("code") or 500
     message = str(status.get("message") or f"HTTP {code}")
     if "admission webhook" in message and "denied the request" in message:
@@ -147,7 +148,7 @@ def error_from_status(status: Json, *, impersonating: bool = False) -> KubeError
             message, [cause.get("field", "") for cause in causes]
         )
     if code == 403:
-        return _forbidden(message, impersonating)
+        return _forbidden(message, advice)
     if code == 409 and status.get("reason") == "AlreadyExists":
         return AlreadyExists(message)
     if code >= 500 and 'failed calling webhook "' in message:
@@ -203,18 +204,13 @@ def _end_of_value(text: str) -> int:
         return max(text.rfind("}: "), text.rfind('": ')) + 1
 
 
-def _forbidden(message: str, impersonating: bool) -> Forbidden:
+def _forbidden(message: str, advice: str) -> Forbidden:
     denial = _RBAC_DENIAL.search(message)
     if denial is None:
         return QuotaExceeded(message) if "exceeded quota" in message else Forbidden(message)
     verb, resource, group = denial.groups()
-    if verb == "impersonate":
-        return ImpersonationForbidden(_with_rule(message, group, resource, '["impersonate"]'))
-    if impersonating:
-        return Forbidden(message)
-    return Forbidden(_with_rule(message, group, resource, _RULE_VERBS))
-
-
-def _with_rule(message: str, group: str, resource: str, verbs: str) -> str:
+    is_impersonation = verb == "impersonate"
+    verbs, advice = ('["impersonate"]', OWN_ROLE) if is_impersonation else (_RULE_VERBS, advice)
     rule = f'{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: {verbs}}}'
-    return f"{message}. Add the rule {rule} to its role (chart value rbac.additionalRules)"
+    text = f"{message}. {advice.format(rule=rule)}" if advice else message
+    return ImpersonationForbidden(text) if is_impersonation else Forbidden(text)

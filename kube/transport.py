@@ -1,6 +1,7 @@
 """HTTP to the API server: JSON in and out, fresh credentials, failures as our own errors."""
 
 import asyncio
+import math
 import random
 import re
 import time
@@ -19,6 +20,7 @@ from crds.base import Json
 from kube.connections import Connections
 from kube.credentials import Credentials, Source, load_credentials
 from kube.errors import Rejected, Unavailable, error_from_response
+from kube.impersonation import advice_for
 from kube.login import Login
 
 _CREDENTIALS_MAX_AGE = 60.0
@@ -44,6 +46,8 @@ class Transport:
     def __init__(self, credentials: Credentials, kubeconfig: str | None, context: str | None):
         self._login = Login(credentials, credentials.source or Source(kubeconfig, context))
         self._connections = Connections(credentials.proxy)
+        self.disconnected_at = -math.inf
+        """At this monotonic time, a request last lost its connection or got none."""
 
     @property
     def credentials(self) -> Credentials:
@@ -115,7 +119,7 @@ class Transport:
                     raise error_from_response(
                         response.status,
                         await response.read(),
-                        impersonating="Impersonate-User" in headers,
+                        advice=advice_for(headers),
                     )
                 yield response
         except asyncio.CancelledError:  # The caller's own deadline.
@@ -124,6 +128,8 @@ class Transport:
         except (aiohttp.ClientError, TimeoutError, OSError, *_SOCKS_ERRORS) as error:
             if isinstance(error, TimeoutError):
                 self._connections.unanswered(sent_at)
+            else:
+                self.disconnected_at = time.monotonic()
             raise Unavailable(
                 f"can't reach the API server at {self.credentials.server}: {_cause(error)}"
             ) from None

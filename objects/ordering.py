@@ -6,14 +6,25 @@ from itertools import groupby
 from typing import TypeVar
 
 from crds.base import Json
-from crds.refs import CLAIM, CRD, NAMESPACE, VOLUME, Identity, ObjectRef
+from crds.refs import (
+    ACCOUNT,
+    BINDINGS,
+    CLAIM,
+    CRD,
+    INSTANCE,
+    NAMESPACE,
+    RBAC_GROUP,
+    ROLES,
+    VOLUME,
+    Identity,
+    ObjectRef,
+)
 from objects.fields import at
 from objects.gate import is_custom
 from rendering.objects import declared_wave
 
 Item = TypeVar("Item")
 
-_RBAC = "rbac.authorization.k8s.io"
 _TIERS = [
     "CustomResourceDefinition Namespace",
     "ServiceAccount Role ClusterRole ResourceQuota LimitRange NetworkPolicy"
@@ -59,7 +70,17 @@ def in_cleanup_order(
 
     Claims go last, since a Pod of any wave may hold one, and volumes with them. Within a wave,
     custom resources go before workloads, one of which may have to remove their finalizers.
+    Accounts and their rights outlast child instances, which may need them for their own cleanup.
     """
+    last = {ref for ref in refs if ref.group_kind in (ACCOUNT, *ROLES, *BINDINGS)}
+    if not (last and any(ref.group_kind == INSTANCE for ref in refs)):
+        return _by_wave(refs, waves)
+    last |= {ref for ref in refs if ref.group_kind == NAMESPACE}  # It would take them along.
+    first = _by_wave([ref for ref in refs if ref not in last], waves)
+    return [*first, [ref for ref in refs if ref in last]]
+
+
+def _by_wave(refs: Sequence[ObjectRef], waves: Mapping[Identity, int]) -> list[list[ObjectRef]]:
     has_waves = len({waves.get(ref.identity, 0) for ref in refs}) > 1
 
     def rank(ref: ObjectRef) -> float:
@@ -100,10 +121,8 @@ def needs(obj: Json, definitions: dict[tuple[str, str], Identity]) -> list[Ident
     needed = [Identity(*NAMESPACE, "", ref.namespace)]
     if ref.group_kind in definitions and ref.group_kind != CRD:
         needed.append(definitions[ref.group_kind])
-    if ref.group_kind in ((_RBAC, "RoleBinding"), (_RBAC, "ClusterRoleBinding")):
-        kind = _text(obj, "roleRef", "kind")
-        namespace = ref.namespace if kind == "Role" else ""
-        needed.append(Identity(_RBAC, kind, namespace, _text(obj, "roleRef", "name")))
+    if ref.group_kind in BINDINGS:
+        needed.append(role_of(obj))
     if ref.group_kind == ("", "Pod"):
         needed += [
             Identity("", "ServiceAccount", ref.namespace, _text(obj, "spec", "serviceAccountName")),
@@ -113,6 +132,12 @@ def needs(obj: Json, definitions: dict[tuple[str, str], Identity]) -> list[Ident
             Identity("node.k8s.io", "RuntimeClass", "", _text(obj, "spec", "runtimeClassName")),
         ]
     return needed
+
+
+def role_of(binding: Json) -> Identity:
+    kind = _text(binding, "roleRef", "kind")
+    namespace = ObjectRef.of(binding).namespace if kind == "Role" else ""
+    return Identity(RBAC_GROUP, kind, namespace, _text(binding, "roleRef", "name"))
 
 
 def _text(value: object, *path: str) -> str:

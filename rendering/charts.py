@@ -13,10 +13,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from crds.base import Json
+from crds.conditions import Reason
 from crds.template import ChartRepository
 from rendering import limits
+from rendering.allowed_urls import AllowedUrls
 from rendering.engines.helm import Pull
-from rendering.errors import ChartUnavailable
+from rendering.errors import ChartUnavailable, RenderError
 from rendering.fault import Fault
 from rendering.masking import Masker, decode_base64, plain_text
 from rendering.offload import in_thread_if, is_large
@@ -41,22 +43,33 @@ class ChartCache:
         self._pulls: dict[tuple[str, Path], asyncio.Task[None]] = {}
 
     async def archive(
-        self, chart: ChartRepository, secret: Json | None, helm: Path, namespace: str
+        self,
+        chart: ChartRepository,
+        secret: Json | None,
+        helm: Path,
+        namespace: str,
+        allowed: AllowedUrls | None,
     ) -> Path:
-        """Raises ChartUnavailable. A pull counts against the share of `namespace`.
+        """Raises RenderError. A pull counts against the share of `namespace`.
 
         Concurrent calls for one chart share a pull, but only within a namespace: another
         namespace's pull may be queued behind its hanging ones.
         """
         credentials = await in_thread_if(is_large(secret), _credentials, chart, secret)
-        identity = json.dumps([chart.url, chart.name, chart.version, credentials])
+        if allowed and not allowed.allow_chart(chart.url, chart.name):
+            raise RenderError(
+                Reason.TEMPLATE_EXECUTION_FAILED, plain_text(allowed.refusal(chart.url))
+            )
+        # What a trusted Template has pulled may have come by a way that is closed to others.
+        guard = [allowed.prefixes] if allowed else []
+        identity = json.dumps([chart.url, chart.name, chart.version, credentials, *guard])
         path = self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()}.tgz"
         with suppress(FileNotFoundError):
             os.utime(path)
             return path
         key = namespace, path
         if key not in self._pulls:
-            pull = self._pull(chart, credentials, helm, path, namespace)
+            pull = self._pull(chart, credentials, helm, path, namespace, allowed)
             self._pulls[key] = asyncio.create_task(pull)
             self._pulls[key].add_done_callback(lambda task: self._forget(key, task))
         await asyncio.shield(self._pulls[key])
@@ -80,11 +93,12 @@ class ChartCache:
         helm: Path,
         path: Path,
         namespace: str,
+        allowed: AllowedUrls | None,
     ) -> None:
         try:
             async with self._shares.place(namespace, f"{namespace}/{chart.url}"):
                 if not path.exists():  # Another namespace may have pulled it meanwhile.
-                    await self._download(chart, credentials, helm, path)
+                    await self._download(chart, credentials, helm, path, allowed)
         except OSError as error:
             raise _unavailable(chart, f"the chart cache is unusable: {error}") from None
         except Fault as fault:
@@ -94,7 +108,12 @@ class ChartCache:
         await asyncio.to_thread(self._evict)
 
     async def _download(
-        self, chart: ChartRepository, credentials: Credentials | None, helm: Path, path: Path
+        self,
+        chart: ChartRepository,
+        credentials: Credentials | None,
+        helm: Path,
+        path: Path,
+        allowed: AllowedUrls | None,
     ) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(
@@ -108,8 +127,9 @@ class ChartCache:
                 credentials=credentials,
                 scratch=scratch,
                 destination=str(path),
+                allowed_urls=list(allowed.prefixes) if allowed else [],
             )
-            request = await encode("pull", job, limits.HELM_SECONDS)
+            request = await encode("guarded_pull" if allowed else "pull", job, limits.HELM_SECONDS)
             process = Process()
             try:
                 (await process.ask(request, limits.HELM_SECONDS)).unwrap()

@@ -5,6 +5,7 @@ from typing import Self
 
 from crds.base import Json
 from crds.template import Helm
+from rendering.allowed_urls import AllowedUrls
 from rendering.sources import SourceReader
 
 
@@ -44,3 +45,5 @@ class HelmEnvironment:
     release: ReleaseFacts = ReleaseFacts()
     memory: str = field(default="", repr=False)
     """The generated values of the `valuesTemplate`, as `settle` has given them."""
+    allowed_urls: AllowedUrls | None = None
+    """If the Template is not trusted, its chart may come only from these."""

@@ -238,6 +238,7 @@ class Renderer:
             environment.auth_secret,
             await self._helm(spec),
             template.metadata.namespace,
+            environment.allowed_urls,
         )
 
     async def _helm(self, spec: Helm) -> Path:

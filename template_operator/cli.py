@@ -17,6 +17,7 @@ from template_operator.commands import (
     diff,
     render,
     replay,
+    rights,
     rollout,
     rotate,
     serve,
@@ -43,6 +44,7 @@ for _command in (
     demo.demo,
     render.render,
     diff.diff,
+    rights.rbac,
     status.status,
     status.stuck,
     control.reconcile,
@@ -51,6 +53,7 @@ for _command in (
     control.approve_prune,
     rotate.rotate,
     replay.replay,
+    rights.check_upgrade,
     completion.completion,
 ):
     app.command()(_command)

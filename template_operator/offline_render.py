@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from pydantic import ValidationError
+
 from crds import names
 from crds.base import Json, LabelSelector, ObjectMeta
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
-from crds.refs import ObjectRef
+from crds.names import MAX_NESTING
+from crds.refs import INSTANCE, ObjectRef
 from crds.template import Template
 from objects.ordering import waves_of
 from objects.ownership import annotations_of
@@ -49,13 +52,23 @@ class _Binding:
     template_file: Manifest
 
 
+@dataclass(frozen=True)
+class RenderedInstance:
+    instance: TemplateInstance
+    template: Template
+    objects: list[Json]
+    """These are in the order of their waves."""
+
+
 async def render_manifests(manifests: list[Manifest], assumptions: Assumptions) -> list[Json]:
     """Raises CommandError for the first failure in the order of the files."""
-    return [obj for each in await render_each(manifests, assumptions) for obj in each]
+    return [obj for each in await render_each(manifests, assumptions) for obj in each.objects]
 
 
-async def render_each(manifests: list[Manifest], assumptions: Assumptions) -> list[list[Json]]:
-    """The objects of each instance, wave by wave."""
+async def render_each(
+    manifests: list[Manifest], assumptions: Assumptions, *, with_children: bool = False
+) -> list[RenderedInstance]:
+    """`with_children` adds the instances that are rendered, if their Templates are in the files."""
     namespace = assumptions.namespace
     templates = [
         (manifest.parse(Template, namespace), manifest)
@@ -69,16 +82,34 @@ async def render_each(manifests: list[Manifest], assumptions: Assumptions) -> li
     ) as renderer:
         for template, manifest in templates:
             await _check(renderer, template, manifest)
-        renders = await asyncio.gather(
-            *(_render(renderer, cluster, binding, assumptions) for binding in bindings),
-            return_exceptions=True,
-        )
-    objects: list[list[Json]] = []
-    for rendered in renders:
-        if isinstance(rendered, BaseException):
-            raise rendered
-        objects.append(rendered)
-    return objects
+        done: list[RenderedInstance] = []
+        for _ in range(MAX_NESTING if with_children else 1):
+            renders = await asyncio.gather(
+                *(_render(renderer, cluster, binding, assumptions) for binding in bindings),
+                return_exceptions=True,
+            )
+            children: list[_Binding] = []
+            for binding, objects in zip(bindings, renders, strict=True):
+                if isinstance(objects, BaseException):
+                    raise objects
+                done.append(RenderedInstance(binding.instance, binding.template, objects))
+                children += _children(binding, objects, templates) if with_children else ()
+            bindings = children
+    return done
+
+
+def _children(
+    parent: _Binding, objects: list[Json], templates: list[tuple[Template, Manifest]]
+) -> Iterator[_Binding]:
+    by_name = {_name(template): (template, file) for template, file in templates}
+    for obj in (each for each in objects if ObjectRef.of(each).group_kind == INSTANCE):
+        try:
+            child = TemplateInstance.model_validate(obj)
+        except ValidationError as error:
+            problem = f"{ObjectRef.of(obj)} is invalid: {error.errors()[0]['msg']}"
+            raise _failure(parent.template_file.location(), parent.instance, problem) from None
+        if found := by_name.get(f"{child.template_namespace}/{child.spec.template_ref.name}"):
+            yield _Binding(child, parent.instance_file, *found)
 
 
 def _bindings(

@@ -36,6 +36,7 @@ from crds.names import LEASE
 from kube.client import Client
 from kube.errors import KubeError
 from kube.lease import Lease
+from rendering.allowed_urls import AllowedUrls
 from template_operator.connections import (
     connect_cluster,
     connect_temporal,
@@ -47,6 +48,7 @@ from template_operator.errors import CommandError
 from template_operator.logs import configure_logging
 from template_operator.settings import Settings, amount_of, bytes_in, state_dir_of, trusted_set
 from template_operator.stack.temporal import TemporalServer
+from template_operator.tenant_role import ensure_tenant_role
 from watcher.checkpoint import Checkpoint
 from watcher.metrics import WatcherMetrics
 from watcher.temporal import Workflows
@@ -114,6 +116,8 @@ class Service:
             )
             if settings.http_address:
                 await stack.enter_async_context(serving(settings.http_address, self._problem))
+            if self._works:
+                await ensure_tenant_role(kube)
             runtime = _runtime(settings)
             config = await self._temporal_config(stack)
             temporal = await connect_temporal(config, patience=_TEMPORAL_PATIENCE, runtime=runtime)
@@ -186,7 +190,10 @@ class Service:
                 self._settings.adopt_existing,
                 namespace,
                 amount_of(self._settings.prune_limit),
+                AllowedUrls.parse(self._settings.chart_repositories),
             )
+            with suppress(KubeError):  # The first pass tries again.
+                await tools.seals.load()
             await work(temporal, tools, self._settings)
 
     async def _watch(
@@ -229,7 +236,9 @@ class Service:
 def _digest_of(settings: Settings) -> str:
     """Of the version, and of the flags that decide what a pass does and where it runs."""
     flags = settings.trusted_namespaces, settings.adopt_existing, settings.prune_limit
-    text = repr((version("template-operator"), settings.task_queue, *flags))
+    text = repr(
+        (version("template-operator"), settings.task_queue, *flags, settings.chart_repositories)
+    )
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

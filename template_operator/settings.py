@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from rendering.allowed_urls import ANY_WITH_TLS, AllowedUrls
 from template_operator.errors import CommandError
 
 
@@ -32,6 +33,14 @@ def flag(name: str, text: str, **options: Any) -> Any:
 def _checked_amount(text: str | None) -> str | None:
     if text and not re.fullmatch(r"[0-9]{1,9}|(100|[1-9]?[0-9])%", text):
         raise typer.BadParameter("must be a number or a percentage, such as 10 or 25%")
+    return text
+
+
+def _checked_urls(text: str) -> str:
+    try:
+        AllowedUrls.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
     return text
 
 
@@ -85,6 +94,16 @@ PruneLimit = Annotated[
         callback=_checked_amount,
     ),
 ]
+ChartRepositories = Annotated[
+    str,
+    flag(
+        "chart-repositories",
+        "URL prefixes that Templates outside the trusted namespaces may call, comma-separated.",
+        metavar="LIST",
+        callback=_checked_urls,
+    ),
+]
+DEFAULT_CHART_REPOSITORIES = ",".join(ANY_WITH_TLS.prefixes)
 TemporalUiUrl = Annotated[
     str | None, flag("temporal-ui-url", "Where links to workflows point.", metavar="URL")
 ]
@@ -170,6 +189,7 @@ class Settings:
             callback=_checked_size,
         ),
     ] = None
+    chart_repositories: ChartRepositories = DEFAULT_CHART_REPOSITORIES
 
 
 def state_dir_of(settings: Settings) -> Path:

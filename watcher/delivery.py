@@ -9,6 +9,7 @@ from functools import partial
 from activities.runtime.contracts import Watches
 from crds.conditions import Reason
 from crds.names import INSTANCE_KIND
+from watcher.accounts import Accounts
 from watcher.catch_up import until
 from watcher.directory import Directory
 from watcher.known import KnownInstance
@@ -28,6 +29,7 @@ class Delivery:
     directory: Directory
     objects: ObjectWatches
     sources: SourceWatches
+    accounts: Accounts
     examiner: Examiner
     reporter: Reporter
     knows_all_instances: Callable[[], bool]
@@ -49,7 +51,11 @@ class Delivery:
         if known.deleting:  # Its dependents may be listed later.
             await until(self.knows_all_instances)
         signal.dependent_namespaces = self.directory.dependent_namespaces(known.subject)
-        watches = Watches(self.objects.unwatched(known.kinds), self.sources.state(known.sources))
+        watches = Watches(
+            self.objects.unwatched(known.kinds),
+            self.sources.state(known.sources),
+            self.accounts.existing_for(known),
+        )
         is_new = not (known.phase or known.protected)
         await self.workflows.deliver(signal, watches, known.template, start=True, is_new=is_new)
         return partial(self._until_done, signal, known)

@@ -14,6 +14,7 @@ import orjson
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import (
+    APPLIED_AS_ANNOTATION,
     FIRST_KINDS_ANNOTATION,
     FROZEN_ANNOTATION,
     INSTANCE_FINALIZER,
@@ -25,6 +26,8 @@ from crds.refs import Subject, dependencies_of, subject_of, template_ref_of
 from crds.rollout import Phase, edition_of, needs_workflow, settings_in
 from crds.sources import source_of
 from crds.times import seconds_at
+from objects.applied_as import applied_as_of
+from objects.fields import at
 from objects.first_kinds import first_kinds_of
 from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of, owner_uid
@@ -34,7 +37,9 @@ from rollouts.member import Member
 OVERDUE_SECONDS = 5
 """A change that is younger than this is not reported as unhandled."""
 NAMESPACES = tracked_gvk("v1", "Namespace")
-_NO_INPUTS = dict.fromkeys((TURN_ANNOTATION, FIRST_KINDS_ANNOTATION, FROZEN_ANNOTATION), "")
+_NO_INPUTS = dict.fromkeys(
+    (TURN_ANNOTATION, APPLIED_AS_ANNOTATION, FIRST_KINDS_ANNOTATION, FROZEN_ANNOTATION), ""
+)
 
 
 class Source(NamedTuple):
@@ -98,7 +103,7 @@ class KnownRollout(NamedTuple):
         if "rollout" not in spec:
             return None
         return cls(
-            digest(spec.get("targetNamespaces"), spec.get("sync")),
+            digest(spec.get("targetNamespaces"), spec.get("applyAs"), spec.get("sync")),
             status.get("phase", ""),
             status.get("stableRevision", 0),
             status.get("stalled", False),
@@ -122,6 +127,7 @@ class KnownTemplate:
     changed_at: float
     rollout: KnownRollout | None = None
     is_chart: bool = False
+    apply_as: Json | None = None
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -140,6 +146,7 @@ class KnownTemplate:
             _changed_at(obj),
             rollout,
             "helm" in spec,
+            spec.get("applyAs"),
         )
 
     @property
@@ -186,6 +193,10 @@ class KnownInstance:
     has_pending_write: bool = False
     waits: bool = False
     """It waits for a wave, a hook, a deletion or a dependency."""
+    own_account: str | None = None
+    """This is the name in its `serviceAccountRef`."""
+    applied_as: str = ""
+    """This is the text of its `status.appliedAs`, for a cleanup after it has gone."""
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -226,6 +237,8 @@ class KnownInstance:
             observed_turn=sys.intern(status.get("observedTurn", "")),
             has_pending_write=any("pendingWrite" in entry for entry in entries),
             waits="wait" in status,
+            own_account=at(obj, "spec", "serviceAccountRef", "name"),
+            applied_as=record.text if (record := applied_as_of(obj)) else "",
         )
 
     def position_of(self, place: int) -> int | None:

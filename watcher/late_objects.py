@@ -32,11 +32,12 @@ class LateObjects:
         """`objects` gives all that the instances have now, without the terminating ones."""
         self._directory = directory
         self._objects = objects
-        self._finalized: LRUCache[str, tuple[Subject, float]] = LRUCache(_INSTANCES_REMEMBERED)
+        self._finalized: LRUCache[str, tuple[Subject, float, str]] = LRUCache(_INSTANCES_REMEMBERED)
         self._due: set[tuple[str, int]] = set()
 
     def instance_went(self, last: KnownInstance) -> None:
-        self._finalized[last.subject.uid] = last.subject, last.changed_at if last.deleting else inf
+        deleted_at = last.changed_at if last.deleting else inf
+        self._finalized[last.subject.uid] = last.subject, deleted_at, last.applied_as
 
     def inventory_changed(self, old: KnownInstance, new: KnownInstance) -> None:
         """An object that came just after the prune had looked for it was still listed then."""
@@ -86,4 +87,6 @@ class LateObjects:
                 else:
                     directory.signal_instance(known.subject, _REASON, late_kinds=(gvk,))
             elif gone := self._finalized.get(owner):
-                directory.signal_instance(gone[0], _REASON, unfinalized_kinds=(gvk,))
+                directory.signal_instance(
+                    gone[0], _REASON, unfinalized_kinds=(gvk,), applied_as=gone[2]
+                )

@@ -62,6 +62,7 @@ class QueuedSignal:
     weight: int = 1
     """It takes this many of the urgent slots."""
     unfinalized_kinds: tuple[str, ...] = ()
+    applied_as: str = ""
     feedback: bool = False
     late_kinds: tuple[str, ...] = ()
     dependent_namespaces: tuple[str, ...] = ()
@@ -86,6 +87,7 @@ class QueuedSignal:
             self.lane, self.flow, self.share = other.lane, other.flow, other.share
         self.weight = max(self.weight, other.weight)
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
+        self.applied_as = other.applied_as or self.applied_as
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
         self.start |= other.start
         self.serial = min(self.serial, other.serial)

@@ -86,6 +86,7 @@ class Workflows:
             queued.feedback,
             queued.late_kinds,
             queued.dependent_namespaces,
+            queued.applied_as,
         )
         with self._delivering(handle.id, start=start):
             if start:

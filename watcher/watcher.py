@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -15,6 +16,7 @@ from kube.errors import KindNotServed
 from kube.watch import Listener, Watch
 from objects.ownership import annotations_of, labels_of
 from objects.policies import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
+from watcher.accounts import Accounts
 from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.delivery import Delivery
@@ -24,6 +26,7 @@ from watcher.mirror import Mirror
 from watcher.object_watches import ObjectWatches
 from watcher.queue import Lane, SignalQueue
 from watcher.reporter import Reporter
+from watcher.rights import RBAC_KINDS, rights_changed
 from watcher.served_apis import ServedApis
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
@@ -76,6 +79,7 @@ class Watcher:
         self._group = asyncio.TaskGroup()
         self._objects = ObjectWatches(kube, directory, directory.by_kind, self._group)
         self._sources = SourceWatches(kube, directory, directory.by_source_kind, self._group)
+        self._accounts = Accounts(directory, self._watch)
         self._kube = kube
         self._workflows = workflows
         self._sweep = Sweep(kube, workflows, directory, namespace, sweep_seconds, resync_seconds)
@@ -85,6 +89,7 @@ class Watcher:
             directory,
             self._objects,
             self._sources,
+            self._accounts,
             self._sweep.examiner,
             self._reporter,
             lambda: self.instances.complete,
@@ -148,6 +153,10 @@ class Watcher:
         definitions = Selection(CRD_API_VERSION, CRD[1], metadata_only=True)
         changed = self._definition_changed
         self._watch(definitions, Listener(changed, changed, self._retry_unserved), events_only=True)
+        for rights in RBAC_KINDS:
+            self._watch(
+                rights, Listener(partial(rights_changed, self._directory)), events_only=True
+            )
         for kind in POLICY_KINDS:
             ours = Selection(
                 POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
@@ -167,6 +176,7 @@ class Watcher:
             self._catch_up.changed(uid)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
         self._reporter.started()
+        self._accounts.compare_with_statuses()
         kinds = self._objects, self._sources
         for each in kinds:
             each.start(positions)
@@ -227,7 +237,9 @@ class Watcher:
     def _instance_deleted(self, last: KnownInstance) -> None:
         if last.protected and not last.deleting:
             reason = "the instance was removed in spite of its finalizer"
-            self._directory.signal_instance(last.subject, reason, unfinalized_kinds=last.kinds)
+            self._directory.signal_instance(
+                last.subject, reason, unfinalized_kinds=last.kinds, applied_as=last.applied_as
+            )
 
     def _user_left(self, template: str) -> None:
         if (known := self._directory.templates_by_place.get(template)) and known.deleting:
@@ -239,6 +251,7 @@ class Watcher:
         by_place = self._directory.templates_by_place
         if new:
             by_place[new.place] = new
+            self._accounts.template_changed(new)
         else:
             self.queue.forget(template.subject.uid)
             if by_place.get(template.place) == template:

@@ -113,6 +113,7 @@ class Cleanup:
                 unfinalized_kinds=kinds,
                 last_digest=last_digest,
                 dependent_namespaces=self._state.dependent_namespaces,
+                applied_as=self._state.applied_as,
             )
         return replace(self._pruning, orphans=self.orphans, last_digest=last_digest)
 

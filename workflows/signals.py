@@ -36,6 +36,8 @@ class Signal:
     late_kinds: tuple[str, ...] = ()
     """Kinds in which an object has appeared that the instance's inventory lacks."""
     dependent_namespaces: tuple[str, ...] = ()
+    applied_as: str = ""
+    """With `unfinalized_kinds`, this is the text of the instance's last `status.appliedAs`."""
 
 
 @dataclass(frozen=True, slots=True)

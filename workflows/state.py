@@ -57,6 +57,7 @@ class InstanceState:
     refusals: tuple[Refusal, ...] = ()
     """These came since the last change, and name an object in the way. A pass reports one."""
     dependent_namespaces: tuple[str, ...] = ()
+    applied_as: str = ""
 
     @property
     def applied(self) -> Applied | None:
@@ -83,6 +84,7 @@ class InstanceState:
         self.watches, self.indexed = signal.watches, signal.indexed
         self.dependent_namespaces = signal.dependent_namespaces
         self.unfinalized_kinds = tuple(sorted({*self.unfinalized_kinds, *signal.unfinalized_kinds}))
+        self.applied_as = signal.applied_as or self.applied_as
         self.late_kinds = tuple(sorted({*self.late_kinds, *signal.late_kinds}))
         if signal.cause == Cause.CHANGE and not (self.cause and self.schedule.pass_is_due(now)):
             self.cause = signal.reason

@@ -18,6 +18,7 @@ from activities.report.passes import HookProgress, Intent, PassWrites
 from activities.runtime.contracts import Obstacle
 from activities.runtime.failure import Failure, Superseded, failing_as, outage_has_lasted
 from crds.conditions import Reason
+from crds.names import APPLIED_AS_ANNOTATION
 from objects.first_kinds import MOST_KINDS, first_kinds_annotation
 from objects.jobs import has_ttl
 from objects.ownership import labels_of
@@ -116,7 +117,8 @@ class Applying:
             and not any(each.wanted.is_shared or has_ttl(each.wanted.manifest) for each in batch)
         )
         kinds = first_kinds_annotation(self._attempt.record.subject.uid, gvks)
-        return is_plain and await self._attempt.record.add_finalizer(kinds)
+        applied_as = {APPLIED_AS_ANNOTATION: snapshot.applied_as.text}
+        return is_plain and await self._attempt.record.add_finalizer(kinds | applied_as)
 
     async def _require_current_inputs(self) -> None:
         """A successor leaves no trace in the status if a label or a source was changed back.

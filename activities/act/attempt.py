@@ -3,12 +3,14 @@
 It also leaves the attempt's trail: a log line for each object written, and one Event for them all.
 """
 
+import copy
 from collections import defaultdict
 from typing import Self
 
 import structlog
 
 from activities.act.fence import Fence
+from activities.read.principal import recorded
 from activities.report.publish import News, publish
 from activities.runtime.activity import new_step_id
 from activities.runtime.toolbox import Toolbox
@@ -16,6 +18,8 @@ from activities.store.events import announce
 from activities.store.instance import Instance
 from activities.store.record import InstanceRecord
 from activities.target.target import Target
+from crds.instance import AppliedAs
+from crds.principals import Principal
 from crds.refs import ObjectRef, Subject
 from rendering.masking.plain import some_of
 
@@ -25,8 +29,11 @@ log = structlog.get_logger()
 
 
 class Attempt:
-    def __init__(self, tools: Toolbox, instance: Instance, cause: str = "") -> None:
+    def __init__(
+        self, tools: Toolbox, instance: Instance, applied_as: AppliedAs, cause: str = ""
+    ) -> None:
         self.tools = tools
+        self.applied_as = applied_as
         self.record = InstanceRecord(tools.kube, instance.raw)
         self.fence = Fence(self.record)
         self.id = new_step_id()
@@ -36,7 +43,15 @@ class Attempt:
 
     @classmethod
     async def begin(cls, tools: Toolbox, subject: Subject, cause: str = "") -> Self:
-        return cls(tools, Instance(await InstanceRecord.read(tools.kube, subject)), cause)
+        """The attempt acts as the identity that the instance has on record."""
+        instance = Instance(await InstanceRecord.read(tools.kube, subject))
+        return cls(tools, instance, await recorded(tools, instance), cause)
+
+    def acting_as(self, applied_as: AppliedAs) -> Self:
+        """Returns this attempt with another identity. The two share all else."""
+        other = copy.copy(self)
+        other.applied_as = applied_as
+        return other
 
     @property
     def instance(self) -> Instance:
@@ -44,7 +59,7 @@ class Attempt:
 
     @property
     def target(self) -> Target:
-        return Target.of(self.tools, self.instance)
+        return Target.of(self.tools, self.instance, Principal(self.applied_as.user))
 
     @property
     def summary(self) -> str:

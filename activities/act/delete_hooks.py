@@ -3,6 +3,7 @@
 from activities.act.attempt import Attempt
 from activities.act.hooks import Hooks, HookSet
 from activities.read.basis import read_basis
+from activities.read.principal import record_in
 from activities.read.snapshot import take_snapshot
 from activities.read.template import permitted_template
 from activities.read.waits import running_hook
@@ -11,7 +12,6 @@ from activities.runtime.failure import Failure, masker_for, raise_new_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.saved_render import SavedRender, load_render
-from activities.target.target import Target
 from crds.conditions import Reason
 from crds.names import RECONCILE_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION
 from crds.refs import ObjectRef
@@ -25,7 +25,7 @@ _WAY_PAST = f"To do without the hooks, annotate the instance {SKIP_DELETE_HOOKS_
 
 async def run_delete_hooks(attempt: Attempt, phase: str) -> Obstacle | None:
     """Runs the `pre` or `post` hooks, and returns None once the deletion may go on."""
-    tools, instance, hooks = attempt.tools, attempt.instance, Hooks(attempt)
+    tools, instance = attempt.tools, attempt.instance
     release = instance.status.release
     if not (release and (release.has_delete_hooks or release.run)) or await _are_skipped(attempt):
         return None
@@ -34,16 +34,19 @@ async def run_delete_hooks(attempt: Attempt, phase: str) -> Obstacle | None:
             return obstacle
         if phase == "pre" and not set(release.pending) & set(DELETE):
             release = release.model_copy(update={"pending": DELETE, "run": None})
-            await hooks.begin(release)
+            await Hooks(attempt).begin(release)
         if not release.pending[0].startswith(phase):
             return None
         saved = await _saved_or_fresh(tools, attempt.instance)
-        Target.of(tools, instance, saved.template_namespace).require_in_scope(saved.hooks)
+        # The instance may have turned to another Template, whose rights are not for these hooks.
+        if (author := record_in(tools, saved)).template != attempt.applied_as.template:
+            attempt = attempt.acting_as(author)
+        attempt.target.require_in_scope(saved.hooks)
         secrets = [*saved.secrets, *secret_values([*saved.objects, *saved.hooks])]
         inputs = digest_of(instance.annotations.get(RECONCILE_ANNOTATION))[:24]
         masker = masker_for(saved.hooks, secrets)
         due = HookSet(saved.hooks, saved.hook_timeout, masker, inputs, saved.drops_stray_fields)
-        return await hooks.run(phase, due)
+        return await Hooks(attempt).run(phase, due)
     except Failure as failure:
         raise_new_outage(failure)
         message = f"{failure.message.rstrip('.')}. {_WAY_PAST}"

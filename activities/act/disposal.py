@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from functools import partial
 
 from activities.act.attempt import Attempt
-from activities.act.gate import DeleteRefused, delete
-from activities.act.marks import drop_finalizers, release, take_back
+from activities.act.gate import DeleteRefused, delete, delete_along_with
+from activities.act.marks import drop_finalizers, release, take_back, unblock_namespace
 from activities.plan.consent import Consent
 from activities.plan.fates import RELEASED, Fate, fate_of
 from activities.report.inventory import REMOVE_THE_OBSTACLE
@@ -27,8 +27,8 @@ from crds.names import (
     JOB_FINALIZER,
     UPSTREAM_OBJECT_FINALIZER,
 )
-from crds.refs import CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
-from kube.errors import Conflict, KindNotServed, KubeError, NotFound
+from crds.refs import BINDINGS, CRD, INSTANCE, NAMESPACE, Identity, ObjectRef
+from kube.errors import Conflict, Forbidden, KindNotServed, KubeError, NotFound
 from objects.ordering import in_cleanup_order, in_tiers
 from objects.ownership import finalizers_of, is_restored, labels_of, owner_uid, unreadable_policy
 from objects.workloads import grace_period_of, may_run_pods
@@ -89,11 +89,45 @@ class Disposal:
         """Releases these objects whatever their fate would be. Returns those that it could not."""
         return list(filter(None, await each(refs, partial(self._handle, self._release))))
 
+    async def give_up(self, rights: Sequence[Json]) -> list[PendingDelete]:
+        """Deletes the account's own roles and bindings, of which each may be needed for the rest.
+
+        So in each namespace, and last outside them, all are hung on one binding, which then goes.
+        """
+        refs = list(map(ObjectRef.of, rights))
+        for namespace in sorted({ref.namespace for ref in refs}, reverse=True):
+            here = [ref for ref in refs if ref.namespace == namespace]
+            last = next((ref for ref in here if ref.group_kind in BINDINGS), None)
+            handling: _Handling = self._dispose_of_owned
+            if last:
+                handling = partial(self._hang_on, rights[refs.index(last)])
+            tries = await each([r for r in here if r != last], partial(self._handle, handling))
+            if last and not any(tries):
+                tries = [await self._handle(self._dispose_of_owned, last)]
+            if pending := list(filter(None, tries)):
+                after = f"it goes after {pending[0].ref}"
+                left = (r for r in refs if r.namespace <= namespace and r != pending[0].ref)
+                return [pending[0], *(PendingDelete(ref, after) for ref in left)]
+        return []
+
+    async def _hang_on(self, binding: Json, ref: ObjectRef, live: Json, _: float) -> None:
+        await delete_along_with(self._attempt, live, binding)
+        self._attempt.note("deleted", ref)
+
     async def _read(self, ref: ObjectRef) -> tuple[Json | None, float]:
         """Returns the object, and the time by which it had been read."""
         if live := self._read_ahead.pop(ref, None):
             return live, self._read_ahead_at
-        return await self._target.kube.find(ref), time.monotonic()
+        try:
+            return await self._target.kube.find(ref), time.monotonic()
+        except Forbidden as error:
+            entry = self._doomed.get(ref.identity)
+            if await self._target.goes_with_namespace(ref.namespace, error):
+                await unblock_namespace(self._target, ref)
+            # If such an object exists after all, the finalization's search is blocked by it.
+            elif self._is_prune or entry is None or entry.may_exist:
+                raise
+            return None, time.monotonic()
 
     async def _handle(self, handling: _Handling, ref: ObjectRef) -> PendingDelete | None:
         for _ in range(CONFLICT_ATTEMPTS):

@@ -8,11 +8,12 @@ every object that the step may still write. The inventory's `pendingWrite` tells
 
 import asyncio
 import time
+from dataclasses import replace
 
 from activities.read.basis import still_holds
 from activities.read.lookups import lookups_hold
-from activities.runtime.toolbox import Toolbox
 from activities.store.record import InstanceRecord
+from activities.target.target import Target
 
 # A create has no precondition, so a step makes sure this often that it is current.
 _RECENT_SECONDS = 2.0
@@ -46,9 +47,9 @@ class PruneFence(Fence):
     A change normally cancels the prune, but its signal may be queued, or no watcher running.
     """
 
-    def __init__(self, tools: Toolbox, record: InstanceRecord, inputs_digest: str) -> None:
+    def __init__(self, target: Target, record: InstanceRecord, inputs_digest: str) -> None:
         super().__init__(record)
-        self._tools = tools
+        self._target = target
         self._inputs_digest = inputs_digest
         self._checked_at = 0.0
 
@@ -57,7 +58,8 @@ class PruneFence(Fence):
             if self._checked_at < moment:
                 began = time.monotonic()
                 await self._record.reload()
-                holds = await still_holds(self._tools, self._record.instance, self._inputs_digest)
-                if not (holds and await lookups_hold(self._tools, self._record.instance)):
+                target = replace(self._target, owner=self._record.instance)
+                holds = await still_holds(target.tools, target.owner, self._inputs_digest)
+                if not (holds and await lookups_hold(target)):
                     raise Outdated
                 self._checked_at = began

@@ -41,6 +41,18 @@ async def delete(
     return await target.kube.delete(live, propagation=propagation)
 
 
+async def delete_along_with(attempt: Attempt, live: Json, owner: Json) -> None:
+    """Has the garbage collector delete an object of a deleted instance once `owner` has gone."""
+    target = attempt.target
+    if objection := await target.objection_to_taking(live) or await objection_to_deleting(
+        target, live, Consent.INSTANCE_DELETED
+    ):
+        raise DeleteRefused(objection)
+    reference = {key: owner[key] for key in ("apiVersion", "kind")}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    await target.kube.merge_metadata(live, {"ownerReferences": [reference]})
+
+
 async def delete_pod(attempt: Attempt, workload: Json, pod: Json) -> None:
     """Deletes a Pod of one of the instance's workloads, unless it has changed since it was read."""
     if objection := await attempt.target.objection_to_taking(workload):

@@ -16,6 +16,8 @@ from crds.names import (
     RELEASED_BY_ANNOTATION,
     TOUCH_ANNOTATION,
 )
+from crds.principals import TENANT
+from crds.refs import JOB, POD, ObjectRef
 from kube.errors import Conflict, NotFound
 from objects.jobs import outcome_of
 from objects.ownership import annotations_of, finalizers_of, is_terminating, without_manager
@@ -52,6 +54,17 @@ async def let_jobs_go(target: Target, objects: Iterable[Json | None]) -> None:
             # After a conflict, the change that caused it brings another observation.
             with suppress(Conflict, NotFound):
                 await drop_finalizers(target, live, JOB_FINALIZER)
+
+
+async def unblock_namespace(target: Target, ref: ObjectRef) -> None:
+    """Takes our finalizer off a Job or Pod in a terminating namespace, which it would hold up.
+
+    The account has lost its rights with the namespace, so the tenant identity does it.
+    """
+    if ref.group_kind in (JOB, POD):
+        tenant = Target.of(target.tools, target.owner, TENANT)
+        if (live := await tenant.kube.find(ref)) and target.owns(live):
+            await drop_finalizers(tenant, live, JOB_FINALIZER)
 
 
 async def take_back(attempt: Attempt, live: Json) -> Json:

@@ -10,7 +10,6 @@ from activities.read.snapshot import take_snapshot
 from activities.runtime.failure import Failure
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.target.target import Target
 from crds.template import Template
 from objects.digests import digest_of_set
 
@@ -32,7 +31,7 @@ class Forecast:
 async def dry_run(tools: Toolbox, instance: Instance, template: Template) -> Forecast:
     try:
         snapshot = await take_snapshot(tools, instance, await read_basis(tools, instance, template))
-        plan = (await Planner.for_pass(Target.of(tools, instance), snapshot)).plan
+        plan = (await Planner.for_pass(snapshot.target, snapshot)).plan
         prune = await plan_prune(tools, instance, snapshot, plan)
     except Failure as failure:
         return Forecast(failure)

@@ -40,7 +40,7 @@ async def schema_of(kube: Client, api_version: str, kind: str) -> Json:
     resource = await kube.discovery.resource(api_version, kind)
     ref = ObjectRef(CRD_API_VERSION, CRD[1], "", f"{resource.plural}.{group_of(api_version)}")
     with suppress(Forbidden):
-        for version in at(await kube.get_if_exists(ref), "spec", "versions") or []:
+        for version in at(await kube.as_itself.get_if_exists(ref), "spec", "versions") or []:
             if version["name"] == api_version.rpartition("/")[2]:
                 return dict(at(version, "schema", "openAPIV3Schema") or {})
     return {}

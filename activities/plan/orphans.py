@@ -84,7 +84,10 @@ def sort_unrendered(inventory: Inventory, snapshot: Snapshot, plan: Plan) -> Unr
 
 async def plan_prune(tools: Toolbox, latest: Instance, snapshot: Snapshot, plan: Plan) -> PrunePlan:
     """Reads the orphans and judges them. An apply does so last, so that a wait costs no reads."""
-    target, staging = Target.of(tools, latest), staging_of(snapshot.template)
+    target, staging = (
+        Target.of(tools, latest, snapshot.target.principal),
+        staging_of(snapshot.template),
+    )
     rendered = [each.wanted.ref for each in plan.owned]
     unrendered = sort_unrendered(latest.inventory, snapshot, plan)
     approved = approved_by_rollout(unrendered.orphans, staging)

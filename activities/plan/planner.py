@@ -125,7 +125,10 @@ class Planner:
         )
         # A pass that knows of no change is there to find one, so it takes no shortcut.
         is_check = snapshot.is_as_applied and not snapshot.request.for_drift
-        fingerprints = Fingerprints(snapshot.fingerprint_key, are_trusted=not is_check)
+        # Nor does a new identity, whose rights only a dry run shows.
+        is_same_user = saved is not None and saved.applied_as == snapshot.applied_as.user
+        are_trusted = is_same_user and not is_check
+        fingerprints = Fingerprints(snapshot.fingerprint_key, are_trusted=are_trusted)
         has_room = len(objects) <= _MOST_FINGERPRINTS
         planner = cls(
             target,

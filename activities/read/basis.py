@@ -13,7 +13,6 @@ from crds.conditions import Reason
 from crds.names import RECONCILE_ANNOTATION
 from crds.refs import ObjectRef
 from crds.template import Template
-from kube.client import Client
 from objects.digests import digest_of
 from rendering.helm_environment import HelmEnvironment, ReleaseFacts
 from rendering.object_rules import patches_of
@@ -44,7 +43,7 @@ async def read_basis(tools: Toolbox, instance: Instance, template: Template) -> 
     """Raises Failure."""
     inputs = await read_inputs(tools, instance, template)
     with failing_as(Reason.TEMPLATE_EXECUTION_FAILED, "can't render"):
-        helm = await helm_environment(tools.kube, template)
+        helm = await helm_environment(tools, template)
     metadata, spec = instance.model.metadata, template.spec
     own, reconcile = [metadata.uid, metadata.labels], metadata.annotations.get(RECONCILE_ANNOTATION)
     program = [
@@ -56,7 +55,13 @@ async def read_basis(tools: Toolbox, instance: Instance, template: Template) -> 
     cluster = helm and [helm.kube_version, helm.api_versions]
     # An edit that is staged changes the Template's generation, but not yet this instance's inputs.
     edition = [staging.number, spec.sync.to_json()] if (staging := staging_of(template)) else None
-    versions = [metadata.generation, template.metadata.uid, edition or template.metadata.generation]
+    versions: list[object] = [
+        metadata.generation,
+        template.metadata.uid,
+        edition or template.metadata.generation,
+    ]
+    if spec.apply_as:  # Without it the digests stay those that earlier versions have stored.
+        versions.append(spec.apply_as.to_json())
     guards = [tools.trusts(metadata.namespace), [each.name for each in spec.parameters if each.raw]]
     # Whether hooks run by default depends on the Helm release, which adds that to the digest.
     hooks = {"hooks": spec.helm.hooks or "Skip"} if spec.helm else {}
@@ -94,7 +99,8 @@ async def still_holds(tools: Toolbox, instance: Instance, digest: str) -> bool:
     return False
 
 
-async def helm_environment(kube: Client, template: Template) -> HelmEnvironment | None:
+async def helm_environment(tools: Toolbox, template: Template) -> HelmEnvironment | None:
+    kube = tools.kube
     if template.spec.helm is None:
         return None
     auth, secret = template.spec.helm.chart.repository.auth, None
@@ -106,4 +112,7 @@ async def helm_environment(kube: Client, template: Template) -> HelmEnvironment 
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
     release = ReleaseFacts.of(template.spec.helm)
     version = await kube.server_version()
-    return HelmEnvironment(version, api_versions, secret, is_exact=True, release=release)
+    allowed = None if tools.trusts(template.metadata.namespace) else tools.chart_repositories
+    return HelmEnvironment(
+        version, api_versions, secret, is_exact=True, release=release, allowed_urls=allowed
+    )

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from activities.read.health import Assessment, assess
-from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.target.target import Owned
+from activities.target.target import Owned, Target
 from crds.instance import ResolvedParameter
 from crds.template import OutputKind, Template
 from rendering.masking import Masker
@@ -32,15 +31,14 @@ class Findings:
 
 
 async def examine(
-    tools: Toolbox,
+    target: Target,
     template: Template | None,
-    instance: Instance,
     objects: Sequence[Owned],
     parameters: Parameters | None,
     recorded: list[ResolvedParameter],
 ) -> Findings:
     """The `recorded` parameters win over the current ones, since the objects were named by them."""
-    health = await assess(tools, template, instance, objects)
+    instance, health = target.owner, await assess(target, template, objects)
     readable = [owned for owned in objects if not owned.error]
     is_partial = len(readable) < len(objects)
     if template is None or not template.spec.outputs:

@@ -8,7 +8,6 @@ from activities.read.pods import PodFindings, examine_pods, has_pods_to_read
 from activities.read.revision import staging_of
 from activities.runtime.concurrency import each
 from activities.runtime.toolbox import Toolbox
-from activities.store.instance import Instance
 from activities.target.target import Owned, Target
 from crds.base import Json, seconds_in
 from crds.conditions import Reason
@@ -59,10 +58,8 @@ class Assessment:
         return Gate(state="Failed" if reason == Reason.DEGRADED else "Waiting", message=message)
 
 
-async def assess(
-    tools: Toolbox, template: Template | None, instance: Instance, objects: Sequence[Owned]
-) -> Assessment:
-    kube, namespace = Target.of(tools, instance).kube, instance.subject.namespace
+async def assess(target: Target, template: Template | None, objects: Sequence[Owned]) -> Assessment:
+    tools, namespace = target.tools, target.owner.subject.namespace
     ruled = await _by_rules(tools, template, namespace, objects) if template else {}
     unhealthy: dict[ObjectRef, Trouble] = {}
     unpassed: dict[ObjectRef, Trouble] = {}
@@ -77,9 +74,9 @@ async def assess(
             unpassed[ref] = UNSEEN_CHANGE if has_stale_conditions(live) else ruled[ref]
         else:
             unhealthy[ref] = trouble_of(ref, live)
-            unpassed[ref] = await _gate_trouble(kube, ref, live, unhealthy[ref])
+            unpassed[ref] = await _gate_trouble(target.home, ref, live, unhealthy[ref])
 
-    pods = await _by_pods(kube, objects, unpassed, _min_soak(template))
+    pods = await _by_pods(target.kube, objects, unpassed, _min_soak(template))
     for ref, found in pods.items():
         if found.trouble and not ruled.get(ref):  # A rule that finds fault has the last word.
             unpassed[ref] = found.trouble

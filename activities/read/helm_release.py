@@ -10,7 +10,6 @@ from activities.read.chart_values import Values
 from activities.read.rendered import Rendering
 from activities.read.revision import staging_of
 from activities.runtime.failure import failing_as
-from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import Release
@@ -109,7 +108,7 @@ def _is_same(known: Release, digest: str, inputs: str) -> bool:
 
 async def _deployed_by_helm(rendering: Rendering, helm: Helm) -> int | None:
     """Returns the number of Helm's own release of this name, if there is one to adopt."""
-    subject, kube = rendering.instance.subject, Target.of(rendering.tools, rendering.instance).kube
+    subject, kube = rendering.instance.subject, rendering.target.kube
     records: list[Json] = []
     labels = "owner=helm,status in (deployed,failed)"
     with failing_as(Reason.APPLY_FAILED, "can't look for Helm's records"), suppress(Forbidden):

@@ -5,10 +5,11 @@ import orjson
 from activities.runtime.failure import Failure
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.store.owners import MAX_NESTING, lineage
+from activities.store.owners import lineage
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import ResolvedParameter
+from crds.names import MAX_NESTING
 from crds.refs import INSTANCE, ObjectRef
 
 _STORED_OBJECT_LIMIT = 1536 * 1024  # etcd's default

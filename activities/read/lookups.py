@@ -7,12 +7,12 @@ from functools import partial
 from activities.read.sources import reading_client
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure, failing_as
-from activities.runtime.toolbox import Toolbox
-from activities.store.instance import Instance
+from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import Lookup
-from crds.names import INSTANCE_UID_LABEL, is_operator_record
+from crds.names import is_operator_record
+from crds.principals import OPERATOR
 from crds.refs import NAMESPACE, Identity, ObjectRef
 from kube.client import Client, Selection
 from kube.discovery import is_path_segment
@@ -30,13 +30,13 @@ _MOST_LOOKUPS = 500
 class Lookups:
     """Acts as a SourceReader that notes each read, and gives the same answer each time.
 
-    It sees the instance's namespace and the instance's own objects, or else what the instance's
-    ServiceAccount may read. `earlier` are the reads of the last render.
+    It sees the instance's namespace and the instance's own objects, as far as the target may, or
+    else what the instance's `serviceAccountRef` may read. `earlier` are the last render's reads.
     """
 
-    def __init__(self, tools: Toolbox, instance: Instance, earlier: Iterable[Lookup] = ()) -> None:
-        self._tools = tools
-        self._instance = instance
+    def __init__(self, target: Target, earlier: Iterable[Lookup] = ()) -> None:
+        self._target, self._tools = target, target.tools
+        self._instance = instance = target.owner
         self._has_account = instance.model.spec.service_account_ref is not None
         known = [*earlier, *(instance.status.lookups or ())]
         self._allowed_before = {_ref(lookup).identity for lookup in known if not lookup.denied}
@@ -111,7 +111,7 @@ class Lookups:
 
     def copy(self) -> "Lookups":
         """Returns a reader that gives the same answers, and notes its reads apart from these."""
-        other = Lookups(self._tools, self._instance)
+        other = Lookups(self._target)
         other._answers, other._allowed_before = self._answers, self._allowed_before
         return other
 
@@ -180,12 +180,14 @@ class Lookups:
 
     async def _read_within_bounds(self, ref: ObjectRef) -> tuple[list[Json], bool]:
         """Returns what may be seen, and whether that is less than was asked for."""
-        kube, subject = await reading_client(self._tools, self._instance), self._instance.subject
+        kube, subject = self._target.kube, self._instance.subject
+        if self._has_account:
+            kube = await reading_client(self._tools, self._instance)
         is_home = subject.namespace == (ref.name if ref.group_kind == NAMESPACE else ref.namespace)
         try:
             if self._has_account or is_home:
                 return await _fetch(kube, ref), False
-            labelled = await _fetch(kube, ref, f"{INSTANCE_UID_LABEL}={subject.uid}")
+            labelled = await _fetch(kube, ref, self._target.selector) if self._may_own(ref) else []
             found = list(filter(self._is_own, labelled))
             is_everywhere = not (ref.name or ref.namespace)
             if is_everywhere and await self.is_namespaced(ref.api_version, ref.kind):
@@ -197,6 +199,15 @@ class Lookups:
             if not self._has_account and ref.gvk in (self._instance.status.tracked_gvks or ()):
                 raise Unavailable(str(error)) from None  # One of our own objects may be hidden.
             return [], True
+
+    def _may_own(self, ref: ObjectRef) -> bool:
+        """An account need not ask, and be refused, where the inventory has no object."""
+        refs = (entry.ref for entry in self._instance.inventory.entries)
+        return self._target.principal == OPERATOR or any(
+            each.group_kind == ref.group_kind and ref.namespace in ("", each.namespace)
+            for each in refs
+            if ref.namespace or each.namespace != self._instance.subject.namespace
+        )
 
     def _is_own(self, obj: Json) -> bool:
         return owner_uid(obj) == self._instance.subject.uid
@@ -224,11 +235,11 @@ class Lookups:
         return await self._ask(api_version, kind, namespace or "", "")
 
 
-async def lookups_hold(tools: Toolbox, instance: Instance) -> bool:
+async def lookups_hold(target: Target) -> bool:
     """Tells whether the chart's reads in the status would find the same of others' objects now."""
-    if not (recorded := instance.status.lookups):
+    if not (recorded := target.owner.status.lookups):
         return True
-    lookups = Lookups(tools, instance)
+    lookups = Lookups(target)
     await lookups.repeat(recorded)
     return lookups.made == recorded
 

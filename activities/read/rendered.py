@@ -7,13 +7,13 @@ from functools import cached_property
 from activities.read.basis import Basis
 from activities.read.live_values import LiveValues
 from activities.read.lookups import Lookups
+from activities.read.principal import target_for
 from activities.read.revision import staging_of
 from activities.read.stable_values import Rotation
 from activities.runtime.failure import Failure, failing_as, masked, masker_for
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from activities.store.saved_render import KeptHelmRelease, SavedRender
-from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import Lookup
@@ -59,19 +59,20 @@ class Rendering:
         self.instance = instance
         self.basis = basis
         self.saved = saved
+        self.target = target_for(tools, instance, basis.template)
         self.is_trusted = tools.trusts(instance.subject.namespace)
         asked = Rotation.of(instance)
         self.rotation = asked.text or (saved.rotation if saved else "")
         """This render is to meet this request for new values, which is the last."""
         earlier = map(Lookup.model_validate, saved.lookups if saved else ())
-        self.lookups = Lookups(tools, instance, earlier)
+        self.lookups = Lookups(self.target, earlier)
         """After the render, it has the reads that the render rests on."""
         self._rotated = asked.due(instance, saved)
 
     @cached_property
     def live_values(self) -> LiveValues:
         ignored = IgnoredFields.of(self.basis.template.spec)
-        return LiveValues(Target.of(self.tools, self.instance), self.saved, ignored)
+        return LiveValues(self.target, self.saved, ignored)
 
     @cached_property
     def history(self) -> History:

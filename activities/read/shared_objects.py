@@ -8,7 +8,6 @@ from contextlib import suppress
 from activities.read.rendered import Rendering
 from activities.runtime.concurrency import each
 from activities.runtime.failure import failing_as
-from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
 from crds.names import CHART_ANNOTATION, HOOK_RUN_ANNOTATION
@@ -23,7 +22,7 @@ class SharedObjects:
         assert rendering.basis.template.spec.helm is not None
         chart, saved = rendering.basis.template.spec.helm.chart.repository, rendering.saved
         self._origin = chart.name, chart.version
-        self._target = Target.of(rendering.tools, rendering.instance)
+        self._target = rendering.target
         before = map(ObjectRef.of, filter(is_shared, saved.objects if saved else ()))
         self._verdicts = {(ref.group_kind, ref.name): True for ref in before}
 
@@ -47,6 +46,6 @@ class SharedObjects:
         if self._target.owner.inventory.get(crd) or not self._target.may_reach(crd):
             return False
         with failing_as(Reason.APPLY_FAILED, "can't read a CRD"), suppress(Forbidden, NotFound):
-            live = await self._target.kube.get_metadata(crd)
+            live = await self._target.home.get_metadata(crd)
             return annotations_of(live).get(CHART_ANNOTATION) == self._origin[0]
         return False

@@ -12,6 +12,7 @@ from activities.read.basis import Basis
 from activities.read.chart_render import render_chart
 from activities.read.helm_release import NextHelmRelease
 from activities.read.limits import require_room_for_children, require_room_in_status
+from activities.read.principal import record_for
 from activities.read.rendered import Render, Rendering, render_program
 from activities.read.revision import staging_of
 from activities.read.stable_values import is_worth_saving
@@ -23,7 +24,7 @@ from activities.store.saved_render import SavedRender, StoredRender, load_render
 from activities.target.target import Target
 from crds.base import Json
 from crds.conditions import Reason
-from crds.instance import Lookup, ResolvedParameter
+from crds.instance import AppliedAs, Lookup, ResolvedParameter
 from crds.names import TURN_ANNOTATION, awaited_reconcile
 from crds.refs import Identity, ObjectRef
 from crds.template import Template
@@ -44,6 +45,8 @@ class PartialSnapshot:
     instance: Instance
     request: PassRequest
     template: Template | None = None
+    applied_as: AppliedAs | None = None
+    """This is set once the Template is permitted, and its account exists."""
     basis: Basis | None = None
 
     @property
@@ -86,6 +89,8 @@ class PartialSnapshot:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Snapshot(PartialSnapshot):
     template: Template
+    applied_as: AppliedAs
+    target: Target
     basis: Basis
     stored: StoredRender
     render: Render
@@ -136,6 +141,7 @@ class Snapshot(PartialSnapshot):
             release_identity=release.identity if release else "",
             fingerprint_key=self.fingerprint_key,
             rotation=self.rotation,
+            applied_as=self.applied_as.user,
             revision=staging.number if (staging := staging_of(template)) else None,
         )
 
@@ -162,7 +168,7 @@ async def take_snapshot(
     else:
         render = await render_program(rendering)
     objects, lookups = [*render.objects, *render.hooks], rendering.lookups
-    Target.of(tools, instance).require_in_scope(objects)
+    rendering.target.require_in_scope(objects)
     await require_room_for_children(tools, instance, objects)
     rendered_secrets = await in_thread_if(is_large(objects), secret_values, objects)
     recorded = _recordable(parameters, objects, rendered_secrets)
@@ -172,6 +178,8 @@ async def take_snapshot(
         instance=instance,
         request=request or PassRequest(instance.subject),
         template=template,
+        applied_as=await record_for(tools, instance, template),
+        target=rendering.target,
         basis=rendering.basis,
         stored=stored,
         render=render,

@@ -150,7 +150,7 @@ class ClusterSources:
             raise SourceMissing(f"no {kind} can be named {name!r}")
         if is_operator_record(api_version, kind, name):
             raise SourceDenied(
-                f"Secret {name} is a saved render or revision, which no parameter may read"
+                f"Secret {name} is one of the operator's own, which no parameter may read"
             )
         ref = ObjectRef(api_version, kind, namespace, name)
         with self._source_errors(ref):

@@ -9,6 +9,7 @@ from activities.store.inventory import entry_for
 from activities.target.search import Search
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason
+from crds.instance import AppliedAs
 from crds.refs import ObjectRef
 
 
@@ -29,6 +30,14 @@ class Pruned:
             draft.conclude()
         else:
             draft.clean_pass()
+
+
+@dataclass(frozen=True)
+class IdentityChanged:
+    applied_as: AppliedAs
+
+    def tell(self, draft: Draft) -> None:
+        draft.status.applied_as = self.applied_as
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,8 @@ class Draft:
         self.status = status = instance.copy_of_status()
         self.inventory = InventoryDraft(status)
         status.held_orphans = self.inventory.approval_request
+        if status.workflow_id and not status.workflow_id.endswith(instance.subject.uid):
+            _count_generations_anew(status)
         first_step = find_condition(status.conditions, Type.TEMPLATE_RESOLVED)
         self.generation = (first_step and first_step.observed_generation) or instance.generation
         """A step that has not read the spec reports on the generation of the last pass."""
@@ -321,6 +323,13 @@ class Draft:
         for step in steps:
             if self.conditions.failed(step):
                 self.conditions.drop(step)
+
+
+def _count_generations_anew(status: TemplateInstanceStatus) -> None:
+    """A restored instance begins at generation 1, with the spec that its status speaks of."""
+    status.observed_generation = status.observed_generation and 1
+    for condition in status.conditions:
+        condition.observed_generation = condition.observed_generation and 1
 
 
 def failed_step(status: TemplateInstanceStatus) -> Condition | None:

@@ -55,6 +55,7 @@ class PassWrites:
         if not first_applied:
             _tell_parameters(draft, self.snapshot)
         draft.inventory.include(self.search.entries)
+        draft.status.applied_as = self.snapshot.applied_as
         if self.is_writing:
             _tell_release(draft, self.snapshot)
         if self.is_writing and not self.snapshot.is_as_applied:
@@ -246,6 +247,10 @@ def _tell_reading(
     draft.source_watches(request.watches.sources if seen.has_sources else None)
     if seen.template:
         draft.status.default_sources = seen.default_sources or None
+    # The identity of another Template takes over only when that is about to write.
+    known = draft.status.applied_as
+    if seen.applied_as and (known is None or known.template == seen.applied_as.template):
+        draft.status.applied_as = seen.applied_as
     if seen.template and sets_synced:
         reason = why_not_synced(draft.instance, seen.template) or Reason.SYNC_ACTIVE
         draft.synced(reason, request.fight_over, seen.revision)

@@ -59,6 +59,8 @@ class Watches:
     unwatched: tuple[str, ...] = ()
     """The watch on each of these rendered kinds is refused. They are as in `trackedGVKs`."""
     sources: WatchState = WatchState.ACTIVE
+    account: str = ""
+    """The watcher sees that the ServiceAccount with this user name exists, so no pass reads it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -254,6 +256,8 @@ class CleanupRequest:
     unannounced: str = ""
     dependent_namespaces: tuple[str, ...] = ()
     """The instances that depend on this one are in these namespaces. "" stands for all."""
+    applied_as: str = ""
+    """For an instance that is gone, this is the text of its last `status.appliedAs`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,14 @@
 """Holds what the steps work with."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cachetools import LRUCache
 
+from activities.runtime.seals import Seals
 from crds.base import Json
 from kube.client import Client
+from rendering.allowed_urls import AllowedUrls
 from rendering.renderer import Renderer
 from rollouts.ledger import Ledger
 
@@ -19,6 +22,8 @@ class Toolbox:
     namespace: str = ""
     """Renders are saved in this namespace, which is the operator's own. Without it, none are."""
     prune_limit: int | str | None = None
+    chart_repositories: AllowedUrls | None = None
+    """A Template outside the trusted namespaces pulls only from these. `diff` has no bounds."""
     kept_baselines: LRUCache[str, tuple[int, str]] = field(default_factory=lambda: LRUCache(10_000))
     """For each Template's UID, this worker knows this generation and content to be kept."""
     ledgers: LRUCache[str, tuple[str, Ledger]] = field(
@@ -27,6 +32,10 @@ class Toolbox:
     """This worker has read these large ledgers last. Each is kept with its version."""
     contents: LRUCache[str, Json] = field(default_factory=lambda: LRUCache(32), repr=False)
     """This worker has read these revisions last. The keys are their digests."""
+
+    @cached_property
+    def seals(self) -> Seals:
+        return Seals(self.kube, self.namespace)
 
     def trusts(self, namespace: str) -> bool:
         return not self.trusted_namespaces.isdisjoint((namespace, "*"))

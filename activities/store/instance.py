@@ -10,7 +10,7 @@ from activities.store.inventory import Inventory
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceStatus
-from crds.names import FROZEN_ANNOTATION, INSTANCE_FINALIZER, INSTANCE_KIND
+from crds.names import APPLIED_AS_ANNOTATION, FROZEN_ANNOTATION, INSTANCE_FINALIZER, INSTANCE_KIND
 from crds.refs import ObjectRef, Subject, subject_of, template_ref_of
 from objects.first_kinds import first_kinds_of
 from objects.ownership import annotations_of, finalizers_of, is_terminating
@@ -21,9 +21,10 @@ class Instance:
     raw: Json = field(repr=False)
 
     @classmethod
-    def gone(cls, subject: Subject, kinds: Sequence[str] = ()) -> Self:
+    def gone(cls, subject: Subject, kinds: Sequence[str] = (), applied_as: str = "") -> Self:
         """Stands in for an instance that is gone, so that its objects can still be disposed of."""
-        metadata = {"namespace": subject.namespace, "name": subject.name, "uid": subject.uid}
+        metadata: Json = {"namespace": subject.namespace, "name": subject.name, "uid": subject.uid}
+        metadata["annotations"] = {APPLIED_AS_ANNOTATION: applied_as}
         parts = {"spec": {"templateRef": {"name": ""}}, "status": {"trackedGVKs": list(kinds)}}
         return cls(parts | {"metadata": metadata | {"deletionTimestamp": ""}})
 

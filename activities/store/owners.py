@@ -3,11 +3,10 @@
 from activities.runtime.failure import failing_as
 from crds.base import Json
 from crds.conditions import Reason
+from crds.names import MAX_NESTING
 from crds.refs import ObjectRef
 from kube.client import Client
 from objects.ownership import owner_uid, possible_owners
-
-MAX_NESTING = 10
 
 
 async def find_owner(kube: Client, live: Json) -> Json | None:

@@ -70,6 +70,8 @@ class SavedRender:
     """The chart may ask about the API groups with these marks. None if that was not looked for."""
     drops_stray_fields: bool = False
     """Fields that a kind lacks are left out of an apply, as under Helm 3."""
+    applied_as: str = ""
+    """Its Template has called for this user. A version before 0.3.0 has left it empty."""
 
     def as_helm_release(self) -> KeptHelmRelease:
         objects = [*self.dormant, *self.objects, *self.hooks]

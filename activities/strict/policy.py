@@ -92,6 +92,8 @@ def _exempt(operator: str) -> str:
     users = _literal([operator, "system:kube-controller-manager", "system:kube-scheduler"])
     return (
         f"request.userInfo.username in {users}"
+        " || (has(request.userInfo.extra)"
+        f" && {_literal(names.OPERATOR_EXTRA)} in request.userInfo.extra)"
         " || (has(request.userInfo.groups)"
         " && 'system:serviceaccounts:kube-system' in request.userInfo.groups)"
         f" || !{_managed_by_us('oldObject')}"

@@ -20,7 +20,7 @@ async def objects_below(target: Target, live: Json) -> dict[Identity, list[Json]
         ref = ObjectRef.of(instance := waiting.pop())
         if ref.group_kind == INSTANCE and ref.identity not in found:
             with suppress(Forbidden):
-                found[ref.identity] = await _objects_of(target.of_child(instance))
+                found[ref.identity] = await _objects_of(await target.of_child(instance))
                 waiting += found[ref.identity]
     return found
 

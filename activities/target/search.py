@@ -1,6 +1,7 @@
 """Searches by label for the objects of an instance that its inventory may lack."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from activities.runtime.activity import new_step_id
@@ -12,6 +13,7 @@ from crds import names
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import RenderedResource
+from crds.principals import OPERATOR
 from crds.refs import ObjectRef, Subject
 from kube.client import Selection
 from kube.errors import Forbidden, KubeError
@@ -55,7 +57,10 @@ async def search_by_label(
         # With an inventory this is only a safety net, for which a moment's lag is no harm.
         kind = Selection(*names.split_tracked_gvk(gvk), metadata_only=True, cached=has_inventory)
         try:
-            lists = [await target.kube.find_all(replace(kind, labels=one)) for one in selectors]
+            lists = [
+                await _find_all(target, replace(kind, labels=one), is_in_doubt=gvk in more_kinds)
+                for one in selectors
+            ]
         except KubeError as error:
             # We can't have made objects of an untracked kind that we may not even list.
             if tracked is not None or not isinstance(error, Forbidden):
@@ -81,8 +86,10 @@ async def search_or_fail(target: Target, late_kinds: Sequence[str] = ()) -> Sear
     """
     with failing_as(Reason.APPLY_FAILED, "can't search for the instance's objects"):
         search = await search_by_label(target, late_kinds, thorough=bool(late_kinds))
+        status = target.owner.status
+        is_lost = status.tracked_gvks is None or not status.rendered_resources
         for gvk, error in sorted(search.errors.items()):
-            if target.owner.status.tracked_gvks is None or (gvk in late_kinds and is_outage(error)):
+            if is_lost or (gvk in late_kinds and is_outage(error)):
                 raise error
     return search
 
@@ -90,6 +97,31 @@ async def search_or_fail(target: Target, late_kinds: Sequence[str] = ()) -> Sear
 async def search_owned(target: Target, late_kinds: Sequence[str] = ()) -> Search:
     """Spares the search for an instance that has no finalizer yet, and so no objects."""
     return await search_or_fail(target, late_kinds) if target.owner.protected else Search()
+
+
+async def _find_all(target: Target, selection: Selection, *, is_in_doubt: bool) -> list[Json]:
+    """Lists in all namespaces. An account may have rights in only some, so it lists in those."""
+    if target.principal == OPERATOR:
+        return await target.kube.find_all(selection)
+    kind = names.group_of(selection.api_version), selection.kind
+    listed = [entry for entry in target.owner.inventory.entries if entry.ref.group_kind == kind]
+    namespaces = {entry.ref.namespace for entry in listed if entry.may_exist}
+    if is_in_doubt or len(namespaces) != 1:
+        with suppress(Forbidden):
+            return await target.kube.find_all(selection)
+        # Where the operator's own watch of the kind works, it knows of all namespaces to look in.
+        try:
+            namespaces |= {ObjectRef.of(o).namespace for o in await target.home.find_all(selection)}
+        except Forbidden:
+            namespaces |= set() if listed else {target.owner.subject.namespace}
+    found = []
+    for namespace in sorted(namespaces):
+        try:
+            found += await target.kube.find_all(replace(selection, namespace=namespace))
+        except Forbidden as error:
+            if not await target.goes_with_namespace(namespace, error):
+                raise
+    return found
 
 
 def _belongs(target: Target, obj: Json) -> bool:

@@ -3,28 +3,31 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure, is_outage
 from activities.runtime.toolbox import Toolbox
+from activities.store.applied_as import sealed_record_of
 from activities.store.instance import Instance
 from activities.store.owners import find_owner
 from crds import names
 from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import RenderedResource
-from crds.refs import Identity, ObjectRef
+from crds.principals import OPERATOR, TENANT, Principal
+from crds.refs import INSTANCE, TEMPLATE, Identity, ObjectRef
 from kube.client import Client, Selection
-from kube.errors import Forbidden, KindNotServed, KubeError
+from kube.errors import Forbidden, KindNotServed, KubeError, is_missing_right
 from objects.jobs import outcome_of
-from objects.ownership import annotations_of, is_ours, is_owned
+from objects.ownership import annotations_of, is_ours, is_owned, is_terminating
 
 # A list by label makes the API server read every object of the kind.
 _WORTH_A_LIST = 50
 # Kubernetes makes these by itself, and may be quicker than the pass that made the Namespace.
 _IN_EVERY_NAMESPACE = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}
+_WAYS_OUT = "Give the Template spec.applyAs, move it, or extend --trusted-namespaces"
 
 
 class Owned(NamedTuple):
@@ -49,37 +52,52 @@ class Target:
 
     kube: Client
     owner: Instance
-    is_confined: bool
-    """The objects must be in the owner's namespace."""
-    adopts: bool
-    """An object that has no owner is taken over without an invitation."""
-    home: Client
-    """This client reads instances and Templates, with the operator's own rights."""
+    principal: Principal
+    tools: Toolbox
 
     @classmethod
-    def of(cls, tools: Toolbox, owner: Instance, template_namespace: str = "") -> Self:
-        """`template_namespace` is for a saved render, whose Template may be a former one."""
-        is_trusted = tools.trusts(template_namespace or owner.template_ref.namespace)
-        return cls(tools.kube, owner, not is_trusted, tools.adopt_existing, tools.kube)
+    def of(cls, tools: Toolbox, owner: Instance, principal: Principal) -> Self:
+        kube = tools.kube if principal == OPERATOR else tools.kube.writing_as(principal.user)
+        return cls(kube, owner, principal, tools)
 
-    def of_child(self, child: Json) -> Self:
-        return replace(self, owner=Instance(child))
+    @property
+    def home(self) -> Client:
+        """Gives the client for instances, Templates and namespaces, with the operator's rights."""
+        return self.tools.kube
+
+    async def of_child(self, child: Json) -> Self:
+        """A child's objects are read as they were written, if its record says how."""
+        record = await sealed_record_of(self.tools.seals, owner := Instance(child))
+        return self.of(self.tools, owner, Principal(record.user) if record else self.principal)
 
     def may_reach(self, ref: ObjectRef) -> bool:
-        return not self.is_confined or ref.namespace == self.owner.subject.namespace
+        return self.principal != TENANT or ref.namespace == self.owner.subject.namespace
 
     def require_in_scope(self, objects: Iterable[Json]) -> None:
         for ref in map(ObjectRef.of, objects):
             if names.is_operator_record(ref.api_version, ref.kind, ref.name):
-                problem = "has a name that is kept for saved renders and revisions; rename it"
+                problem = "has a name that is kept for the operator's own Secrets; rename it"
             elif not self.may_reach(ref):
-                problem = (
-                    "is outside the instance's namespace, where only a Template in a trusted"
-                    " namespace may write; move the Template, or extend --trusted-namespaces"
-                )
+                problem = f"is outside the instance's namespace. {_WAYS_OUT}"
+            elif self._would_gain_trust(ref):
+                problem = f"would be trusted, unlike the Template that renders it. {_WAYS_OUT}"
             else:
                 continue
             raise Failure(Reason.SCOPE_NOT_PERMITTED, f"{ref} {problem}")
+
+    def _would_gain_trust(self, ref: ObjectRef) -> bool:
+        is_own_kind = ref.group_kind in (INSTANCE, TEMPLATE)
+        return is_own_kind and self.principal == TENANT and self.tools.trusts(ref.namespace)
+
+    async def goes_with_namespace(self, namespace: str, error: KubeError) -> bool:
+        """Tells whether the account was refused in a namespace that is terminating or gone.
+
+        A namespace takes its RoleBindings along, and then all else that is in it.
+        """
+        if not (self.principal.account and namespace and is_missing_right(error)):
+            return False
+        live = await self.home.find(ObjectRef("v1", "Namespace", "", namespace))
+        return live is None or is_terminating(live)
 
     def owns(self, live: Json) -> bool:
         entry = self.owner.inventory.get(ObjectRef.of(live))
@@ -93,7 +111,7 @@ class Target:
         if other := await find_owner(self.home, live):
             return f"{ref} belongs to {ObjectRef.of(other)}; rename it in one of the two"
         invitations = (names.INSTANCE_REF_ANNOTATION, names.RELEASED_BY_ANNOTATION)
-        if self.adopts or subject in map(annotations_of(live).get, invitations):
+        if self.tools.adopt_existing or subject in map(annotations_of(live).get, invitations):
             return ""
         if (*ref.group_kind, ref.name) in _IN_EVERY_NAMESPACE and await self._owns_home_of(ref):
             return ""
@@ -103,7 +121,7 @@ class Target:
         )
 
     async def _owns_home_of(self, ref: ObjectRef) -> bool:
-        namespace = await self.kube.find(ObjectRef("v1", "Namespace", "", ref.namespace))
+        namespace = await self.home.find(ObjectRef("v1", "Namespace", "", ref.namespace))
         return namespace is not None and self.owns(namespace)
 
     async def read(self, entries: Sequence[RenderedResource]) -> list[Owned]:
@@ -119,7 +137,8 @@ class Target:
             try:
                 live = listed.get(entry.ref.identity) or await self.kube.find(entry.ref)
             except KubeError as error:
-                return Owned(entry, None, error)
+                is_moot = await self.goes_with_namespace(entry.ref.namespace, error)
+                return Owned(entry, None, None if is_moot else error)
             is_own = live is not None and is_ours(live, self.owner.subject, entry.uid)
             return Owned(entry, live if is_own else None)
 

@@ -429,6 +429,25 @@ spec:
                     type: object
                 type: object
                 description: 'Who may instantiate the Template. Absent: its own namespace only.'
+              applyAs:
+                properties:
+                  serviceAccount:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                    type: string
+                    description: An account in the Template's namespace.
+                  instanceServiceAccount:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                    type: string
+                    description: An account in each instance's namespace. An instance's serviceAccountRef
+                      replaces it.
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of serviceAccount and instanceServiceAccount
+                  rule: has(self.serviceAccount) != has(self.instanceServiceAccount)
+                description: 'The ServiceAccount that writes the objects. Absent: the operator for a Template
+                  in a trusted namespace, and else the tenant identity.'
               sync:
                 properties:
                   mode:

@@ -9,6 +9,8 @@ image:
 # Namespaces whose Templates and instances may reach into others. The release's own always may.
 # ["*"] trusts all.
 trustedNamespaces: []
+# The URL prefixes from which Templates in other namespaces may pull charts. Empty: any with TLS.
+chartRepositories: []
 # Take over existing objects that no instance owns.
 adoptExisting: false
 # The default of sync.pruneLimit: a number, or a percentage such as "25%". Empty leaves only
@@ -72,7 +74,7 @@ crds:
 
 rbac:
   create: true
-  # The kinds that Templates may render. Add yours under additionalRules.
+  # The kinds that trusted Templates without applyAs may render. Add yours under additionalRules.
   renderRules:
     - apiGroups: [""]
       resources: [configmaps, secrets, serviceaccounts, services]
@@ -84,10 +86,12 @@ rbac:
       resources: [templateinstances]
       verbs: [get, list, watch, create, patch, delete]
   additionalRules: []
+  # What all other Templates without applyAs may render, besides instances and what `edit` may.
+  tenantRules: []
   # If those rules let it delete Namespaces, it may also list every kind, to look inside one first.
   # Without that, a Namespace is released instead of deleted.
   lookInsideNamespaces: true
-  # Needed by instances with a serviceAccountRef.
+  # Needed by Templates with applyAs, and by instances with a serviceAccountRef.
   impersonateServiceAccounts: true
   # Needed by Templates with sync.mode: strict.
   manageAdmissionPolicies: true
@@ -97,7 +101,7 @@ rbac:
     read: ""
     # Gives the use of the namespace's Secrets and ServiceAccounts, and of Templates open to it.
     writeInstances: ""
-    # Gives the operator's rights within the namespace, and everywhere from a trusted one.
+    # Gives the use of the namespace's ServiceAccounts, and in a trusted one the operator's rights.
     writeTemplates: ""
 
 serviceAccount:

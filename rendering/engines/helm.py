@@ -49,6 +49,8 @@ class Pull(TypedDict):
     scratch: str
     """A private folder that the caller removes."""
     destination: str
+    allowed_urls: list[str]
+    """Only the job `guarded_pull` heeds these."""
 
 
 def template(release: Release, values: dict[str, Any]) -> str:
@@ -110,8 +112,12 @@ def pull(job: Pull) -> None:
     archive = next(home.glob("*.tgz"), None)
     if archive is None:
         raise Fault("execution", "the repository's answer is not a .tgz archive")
-    # A login page served with status 200 must not get into the cache.
-    _run([job["program"], "show", "chart", "--", str(archive)], home)
+    keep_if_chart(job, archive)
+
+
+def keep_if_chart(job: Pull, archive: Path) -> None:
+    """A login page served with status 200 must not get into the cache."""
+    _run([job["program"], "show", "chart", "--", str(archive)], archive.parent)
     archive.replace(job["destination"])
 
 

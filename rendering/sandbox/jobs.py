@@ -233,6 +233,12 @@ def _unsafe(multiline: dict[str, Any]) -> Fault:
     )
 
 
+def _guarded_pull(job: helm.Pull) -> None:
+    from rendering import guarded_pull  # A process that renders is smaller without an HTTP client.
+
+    guarded_pull.pull(job)
+
+
 JOBS: dict[str, Callable[[Any], Any]] = {
     "load": load,
     "check": check,
@@ -247,5 +253,6 @@ JOBS: dict[str, Callable[[Any], Any]] = {
     "check_health_rules": check_health_rules,
     "assess": assess,
     "pull": helm.pull,
+    "guarded_pull": _guarded_pull,
     "search": lambda job: tuple(patterns.search(*job)),
 }

@@ -51,7 +51,7 @@ def render(
         api_versions=tuple(api_versions or ()),
     )
     manifests = read_manifests([*filename, *(more_files or ())])
-    renders = asyncio.run(render_each(manifests, assumptions))
+    renders = [each.objects for each in asyncio.run(render_each(manifests, assumptions))]
     if output is Format.JSON:
         listed = {
             "apiVersion": "v1",

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from activities.runtime.concurrency import each
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.store.owners import MAX_NESTING
 from crds.conditions import Reason
+from crds.names import MAX_NESTING
 from crds.refs import Identity, ObjectRef
 from crds.template import Template
 from kube.client import Client

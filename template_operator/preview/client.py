@@ -1,5 +1,6 @@
 """Adapts the operator's client to a user, who has other rights and must change nothing."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -30,9 +31,35 @@ def missing_right(error: Forbidden, does: str) -> MissingRight:
 
 
 @dataclass(frozen=True)
-class PreviewClient(Client):
+class UserClient(Client):
     own_user: str | None = None
-    """Any other `user` is an instance's ServiceAccount, whose rights are the same for all."""
+    """Any other `user` is one that the operator impersonates, whose rights are the same for all."""
+    impersonable: set[str] = field(default_factory=set)
+    """The user has been found able to act as these. For others, their own rights stand in."""
+
+    async def may_impersonate(self, user: str) -> bool:
+        if user not in self.impersonable:
+            with suppress(ImpersonationForbidden):
+                await self.transport.request("GET", "/version", headers={"Impersonate-User": user})
+                self.impersonable.add(user)
+        return user in self.impersonable
+
+    def writing_as(self, user: str) -> Client:
+        return replace(self, user=user) if user in self.impersonable else self
+
+    @property
+    def as_itself(self) -> Client:
+        return replace(self, user=self.own_user)
+
+    @property
+    def plain(self) -> "UserClient":
+        """Gives a client that raises Forbidden, for code that reads and knows what that means."""
+        logins = self.user, False, self.own_user, self.impersonable
+        return UserClient(self.transport, self.discovery, *logins)
+
+
+@dataclass(frozen=True)
+class PreviewClient(UserClient):
     sources: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
     estimated: set[ObjectRef] = field(default_factory=set)
     vacated: frozenset[Identity] = frozenset()
@@ -42,7 +69,9 @@ class PreviewClient(Client):
     unvalidated: set[ObjectRef] = field(default_factory=set)
 
     def for_instance(self, upcoming: dict[ObjectRef, Json]) -> Self:
-        return replace(self, upcoming=upcoming, estimated=set(), unvalidated=set())
+        return replace(
+            self, upcoming=upcoming, impersonable=set(), estimated=set(), unvalidated=set()
+        )
 
     def impersonating(self, namespace: str, service_account: str) -> Client:
         """An account that a parent has yet to create has no rights to try."""

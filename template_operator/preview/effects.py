@@ -11,6 +11,7 @@ from activities.plan.fates import CONTAINERS, Fate, fate_of
 from activities.plan.leftovers import find_leftovers
 from activities.plan.orphans import plan_prune
 from activities.plan.planner import Plan
+from activities.read.principal import recorded_target
 from activities.read.snapshot import Snapshot
 from activities.runtime.concurrency import each
 from activities.runtime.failure import Failure
@@ -110,17 +111,19 @@ async def disposals(tools: Toolbox, snapshot: Snapshot, plan: Plan) -> list[Effe
     prune = await plan_prune(_plainly(tools), snapshot.instance, snapshot, plan)
     held = [Effect(Verb.HOLD, ref, each.reason) for ref, each in prune.held.items()]
     wanted = [decision.wanted.ref for decision in plan.decisions]
-    return held + await _disposals(Target.of(tools, snapshot.instance), prune.going, wanted)
+    return held + await _disposals(snapshot.target, prune.going, wanted)
 
 
 async def final_disposals(tools: Toolbox, instance: Instance) -> list[Effect]:
     """Returns what the deletion of the instance would do."""
     if not instance.protected:  # No object is created without the finalizer.
         return []
-    target, staying = Target.of(tools, instance), []
+    target, staying = await recorded_target(tools, instance), []
     entries = instance.inventory.together_with((await search_by_label(target)).entries)
     with suppress(Forbidden):  # An estimate that may not read Secrets shows them as deleted.
-        staying = (await find_leftovers(Target.of(_plainly(tools), instance), entries)).to_release
+        staying = (
+            await find_leftovers(Target.of(_plainly(tools), instance, target.principal), entries)
+        ).to_release
     going = [entry.ref for entry in entries if entry.ref not in staying]
     released = [Effect(Verb.RELEASE, ref, "it holds data that stays") for ref in staying]
     return released + await _disposals(target, going, staying)
@@ -142,8 +145,8 @@ async def departing(
 
 
 def _plainly(tools: Toolbox) -> Toolbox:
-    """Gives a client that raises Forbidden, for code that only reads and knows what that means."""
-    return replace(tools, kube=Client(tools.kube.transport, tools.kube.discovery, tools.kube.user))
+    assert isinstance(tools.kube, PreviewClient)
+    return replace(tools, kube=tools.kube.plain)
 
 
 async def _disposals(
@@ -155,7 +158,12 @@ async def _disposals(
         # A Namespace is deleted after the children, so what they own in it does not keep it.
         with suppress(MissingRight):
             upcoming = kube.upcoming | await departing(kube, unwanted, deep=True)
-            target = replace(target, home=replace(kube, upcoming=upcoming))
+            target = replace(
+                target,
+                tools=replace(
+                    target.tools, kube=replace(kube, user=kube.own_user, upcoming=upcoming)
+                ),
+            )
 
     async def effect(ref: ObjectRef) -> Effect | None:
         live = await kube.find(ref)

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from activities.plan.planner import Plan, Planner
 from activities.read.dependencies import unmet_dependency
+from activities.read.principal import require_account, target_for
 from activities.read.revision import staging_of
 from activities.read.snapshot import Snapshot
 from activities.read.template import permitted_template, why_not_synced
 from activities.runtime.failure import Failure, masked
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
-from activities.target.target import Target
 from crds.conditions import Reason
+from crds.principals import OPERATOR, TENANT
 from crds.refs import CRD, ObjectRef, Subject
 from crds.template import Template
 from objects.ordering import defined_kind
@@ -21,7 +22,7 @@ from rendering.masking import Masker
 from rendering.objects import secret_values
 from template_operator.errors import CommandError
 from template_operator.preview.children import Offspring, offspring_of, removed_children
-from template_operator.preview.client import PreviewClient
+from template_operator.preview.client import MissingRight, PreviewClient
 from template_operator.preview.effects import Effect, Verb, disposals, final_disposals, writes
 from template_operator.preview.proposal import Affected, Proposal
 from template_operator.preview.read_only import ReadOnlyClient
@@ -78,6 +79,7 @@ async def _pass(
     template = await permitted_template(tools, instance, proposal.templates)
     if reason := why_not_synced(instance, template):
         return Preview(instance.subject, reason=reason, message=_WHY_NOT_APPLIED[reason])
+    stand_in = await _take_on_identity(tools, instance, template, trust_is_known)
     if trust_is_known:
         snapshot, note = await render(tools, instance, template), ""
     else:
@@ -94,8 +96,28 @@ async def _pass(
     note = note or _held_note(effects) or _hooks_note(snapshot, plan)
     if effects and template.spec.rollout and not staging_of(template):
         note = note or "in its turn of the rollout"
+    note = "; ".join(filter(None, [note, stand_in if effects else ""]))
     offspring = await offspring_of(tools.kube, affected, plan, effects, secrecy)
     return Preview(instance.subject, effects, message=note, offspring=offspring)
+
+
+async def _take_on_identity(
+    tools: Toolbox, instance: Instance, template: Template, trust_is_known: bool
+) -> str:
+    """Lets the client act as the instance's identity. Returns a note if the user may not."""
+    kube, target = tools.kube, target_for(tools, instance, template)
+    assert isinstance(kube, PreviewClient)
+    principal, record = target.principal, instance.status.applied_as
+    is_assumed_trusted = not trust_is_known and not (record and record.user == TENANT.user)
+    if principal == OPERATOR or (principal == TENANT and is_assumed_trusted):
+        return ""
+    with suppress(MissingRight):
+        await require_account(target)
+    if isinstance(kube, ReadOnlyClient) or principal.account in kube.upcoming:
+        return ""  # An account that a parent has yet to create has no rights to try.
+    if await kube.may_impersonate(principal.user):
+        return ""
+    return f"checked with your own rights, since you may not impersonate {principal.user}"
 
 
 async def _deletion(tools: Toolbox, affected: Affected) -> Preview:
@@ -135,7 +157,7 @@ async def _plan(
         if today:
             await _render_again(tools, affected.proposed, template, snapshot, today)
         kube.baseline.set_objects(snapshot, live, today)
-    plan = (await Planner.for_pass(Target.of(tools, snapshot.instance), snapshot)).plan
+    plan = (await Planner.for_pass(snapshot.target, snapshot)).plan
     secrets += secret_values([decision.live for decision in plan.decisions if decision.live])
     return plan, Secrecy.of(live, [snapshot, today], secrets)
 

@@ -32,7 +32,7 @@ async def preview_manifests(
 ) -> list[Preview]:
     async with scope.connect() as (kube, namespace), new_renderer(programs.cache_dir()) as renderer:
         user, sources = assumptions.user, sources_in(manifests, namespace)
-        client = PreviewClient(kube.transport, kube.discovery, user, user, sources)
+        client = PreviewClient(kube.transport, kube.discovery, user, own_user=user, sources=sources)
         reader = ReadOnlyClient(kube.transport, kube.discovery, sources=sources, files=sources)
         trusted = trusted_set(assumptions.trusted_namespaces or "", namespace)
         tools = Toolbox(

@@ -11,6 +11,7 @@ from template_operator.stack.local import (
     OPERATOR_NAMESPACE,
     LocalStack,
 )
+from template_operator.tenant_role import DEFAULT_BINDINGS
 from template_operator.tools import program
 
 # A wheel has a copy of the chart in this package. A checkout has the original.
@@ -28,7 +29,9 @@ _FIXED_VALUES = (
 def use_chart_role(stack: LocalStack, values: Sequence[Path] = ()) -> None:
     """Holds until the stack starts again. `values` are files of the chart's values."""
     stack.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=_rendered(values))
-    stack.kubectl("delete", "clusterrolebinding", ADMIN_BINDING, "--ignore-not-found")
+    stack.kubectl(
+        "delete", "clusterrolebinding", ADMIN_BINDING, *DEFAULT_BINDINGS, "--ignore-not-found"
+    )
 
 
 def _rendered(values: Sequence[Path]) -> str:

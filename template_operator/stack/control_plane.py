@@ -109,7 +109,7 @@ class ControlPlane:
         self.etcd.start([program("etcd"), *flags], _etcd_environment())
         self.etcd.wait_until(lambda: answers(self._etcd_port, "/health"))
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, *more_flags: str) -> None:
         require_free(self.port, "the API server")
         flags = [
             f"--etcd-servers=http://{HOST}:{self._etcd_port}",
@@ -128,7 +128,7 @@ class ControlPlane:
             f"--service-cluster-ip-range={_SERVICE_CIDR}",
             "--allow-privileged",
         ]
-        self.api_server.start([program("kube-apiserver"), *flags])
+        self.api_server.start([program("kube-apiserver"), *flags, *more_flags])
         tls = ssl.create_default_context(cafile=self.certificate)
         headers = {"Authorization": f"Bearer {self.admin_token}"}
         self.api_server.wait_until(lambda: answers(self.port, "/readyz", tls, headers))

@@ -1,11 +1,13 @@
 """The operator as a child process, as `dev`, `demo` and the tests run it."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from rendering.allowed_urls import LOOPBACK
 from template_operator.errors import CommandError
-from template_operator.settings import split_address
+from template_operator.settings import DEFAULT_CHART_REPOSITORIES, split_address
 from template_operator.stack.local import LocalStack
 from template_operator.stack.loopback import HOST, answers, free_port
 from template_operator.stack.process import Process
@@ -15,6 +17,7 @@ from template_operator.stack.temporal import without_temporal_settings
 PROGRAM = (sys.executable, "-P", "-m", "template_operator")
 HTTP_ADDRESS = "TEMPLATE_OPERATOR_HTTP_ADDRESS"
 
+_REPOSITORIES = "TEMPLATE_OPERATOR_CHART_REPOSITORIES"
 _WILDCARDS = {"": HOST, "0.0.0.0": HOST, "::": "::1"}
 
 
@@ -66,6 +69,9 @@ class OperatorProcess:
             "TEMPLATE_OPERATOR_CONTEXT": None,
             HTTP_ADDRESS: self._http_address or f"{HOST}:{self.http_port}",
             "TEMPLATE_OPERATOR_STATE_DIR": str(self._state_dir),
+            _REPOSITORIES: ",".join(
+                [os.environ.get(_REPOSITORIES, DEFAULT_CHART_REPOSITORIES), *LOOPBACK]
+            ),
             **(env or {}),
         }
         self.process.start(

@@ -4,7 +4,6 @@ import json
 import random
 import time
 
-from template_operator.stack.local import OPERATOR_ACCOUNT, OPERATOR_NAMESPACE
 from tests.chaos import checks
 from tests.chaos.audit import Audit
 from tests.chaos.edits import Edits
@@ -49,12 +48,7 @@ class Campaign:
         self._add_bystanders(Snapshot(cluster, self._world).objects)
         self._rig.fleet.wait_ready()
         self.edits.populate()
-        account = {
-            "kind": "ServiceAccount",
-            "namespace": OPERATOR_NAMESPACE,
-            "name": OPERATOR_ACCOUNT,
-        }
-        self._rig.rollouts.begin(account)
+        self._rig.rollouts.begin()
         self._quiet_point()
 
     def play_round(self, faults):
@@ -152,6 +146,7 @@ class Campaign:
                 frozen=snapshot.is_frozen(instance),
                 has_saved_render=snapshot.has_saved_render(instance),
             )
+            tally[f"instances checked, as the {instance.template.identity}"] += 1
             tally["held orphans checked"] += len(instance.held)
             tally[f"instances checked, {_state_of(instance)}"] += 1
         self._add_bystanders(released)

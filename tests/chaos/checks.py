@@ -1,6 +1,6 @@
 """Compares the cluster with the model. Each check yields what is wrong, in words."""
 
-from tests.chaos.model import EDITED, Ref
+from tests.chaos.model import ACCOUNT, EDITED, HOME, Ref
 from tests.chaos.objects import content_of, generated_in, owner_of, path_of
 from tests.support.cluster import ApiError, condition
 from tests.support.manifests import GROUP
@@ -45,7 +45,8 @@ def _leftovers(world, snapshot):
             yield f"the deleted {obj['kind']} {obj['metadata']['name']} is still there"
     existing = [*snapshot.instances, *snapshot.children, *snapshot.templates, *snapshot.staged]
     for metadata in (secret["metadata"] for secret in snapshot.records):
-        if not any(uid in str(metadata) for uid in existing):
+        is_key = metadata["name"] == "template-operator-seal-key"
+        if not (is_key or any(uid in str(metadata) for uid in existing)):
             yield f"the operator's Secret {metadata['name']} is left over"
     strict = [each.live["metadata"]["uid"] for each in world.templates if each.mode == "strict"]
     for kind, policies in snapshot.policies.items():
@@ -154,6 +155,7 @@ def _rotation_differences(instance, live, owned):
 def _verdict_differences(instance, live, frozen, orphans):
     status, synced = live.get("status", {}), condition(live, "Synced").get("reason")
     yield from _expect("workflowID", status.get("workflowID"), workflow_id(live))
+    yield from _expect("the identity", status.get("appliedAs", {}).get("user"), _user_of(instance))
     used = status.get("resolvedTemplateRef", {}).get("generation")
     held = frozen or instance.suspended
     reported = status.get("observedGeneration"), used
@@ -170,6 +172,12 @@ def _verdict_differences(instance, live, frozen, orphans):
     yield from _expect("Ready", (status.get("phase"), condition(live).get("reason")), verdict)
     # Five edits by hand in half a minute do count as a fight.
     yield from _expect("Synced", synced, *(["Frozen"] if frozen else ["SyncActive", "DriftFight"]))
+
+
+def _user_of(instance):
+    homes = {"publisher": HOME, "tenant's account": instance.namespace}
+    home = homes.get(instance.template.identity)
+    return f"system:serviceaccount:{home}:{ACCOUNT}" if home else "operator"
 
 
 def _expected(instance, contents, frozen, held):

@@ -6,6 +6,8 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tests.chaos import accounts
+from tests.chaos.accounts import APPLY_AS
 from tests.chaos.manifests import base_manifest, fixed_template_manifests
 from tests.chaos.model import (
     CHART_FLAWS,
@@ -28,6 +30,7 @@ WEIGHTS = {
     "update_template": 7,
     "break_template": 1.5,
     "change_mode": 1,
+    "change_identity": 1,
     "replace_template": 0.3,
     "create_instance": 2.5,
     "update_instance": 3,
@@ -70,6 +73,7 @@ class Edits:
         self._say = say
         self._serial = itertools.count(1)
         self._weights = {name: weight for name, weight in WEIGHTS.items() if name not in without}
+        self._identities = itertools.cycle(APPLY_AS)
         self._expelled = None
         self._readmit_at = 0
         self._mend_at = None
@@ -77,6 +81,8 @@ class Edits:
         """The share of versions that have waves, and of instances that have a dependency."""
 
     def populate(self):
+        for each in accounts.all_objects():
+            self._users.apply(each)
         self._world.fixed_templates = list(map(self._users.apply, fixed_template_manifests()))
         for namespace in NAMESPACES:
             self._world.bases[namespace] = self._users.apply(base_manifest(namespace))
@@ -128,6 +134,11 @@ class Edits:
     def change_mode(self):
         template = self._chance.choice(self._world.templates)
         template.mode = "strict" if template.mode == "revert" else "revert"
+        return self._write_template(template)
+
+    def change_identity(self):
+        template = self._chance.choice(self._world.templates)
+        template.identity = self._chance.choice(sorted(APPLY_AS.keys() - {template.identity}))
         return self._write_template(template)
 
     def freeze_template(self):
@@ -335,6 +346,7 @@ class Edits:
     def _create_template(self, mode, is_chart):
         version = self._next_version()
         template = Template(f"template-{version.revision}", mode, version, version, is_chart)
+        template.identity = next(self._identities)
         self._world.templates.append(template)
         self._write_template(template)
         return template
@@ -342,7 +354,8 @@ class Edits:
     def _write_template(self, template):
         self._users.write_template(template)
         engine = "chart" if template.is_chart else "go"
-        return f"{template.name}, {engine}, {template.mode}, {template.version}"
+        settings = f"{template.mode}, as {template.identity}"
+        return f"{template.name}, {engine}, {settings}, {template.version}"
 
     def _create_instance(self, template):
         """Takes the first free name, which is often that of a deleted instance."""

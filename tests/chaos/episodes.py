@@ -7,9 +7,11 @@ has found nothing to hit. Other edits may spoil its aim, so no wait is without a
 import time
 from contextlib import contextmanager
 
+from tests.chaos import accounts
 from tests.chaos.edits import MANY
-from tests.chaos.model import RESTORABLE, Confirmation
+from tests.chaos.model import HOME, NAMESPACES, RESTORABLE, Confirmation
 from tests.chaos.role import VERBS
+from tests.cluster.support import touch
 from tests.support.cluster import inventory
 from tests.support.manifests import GROUP
 
@@ -53,6 +55,38 @@ class Episodes:
         self._rig.role.give_back(resource, VERBS)
         world.deny_sources(False)
         self._rig.say(f"the operator has {resource} again, at {world.moment}")
+
+    def lose_account(self):
+        yield from self._without(accounts.account(self._chance.choice([HOME, *NAMESPACES])))
+
+    def lose_binding(self):
+        yield from self._without(accounts.rights(self._chance.choice([HOME, *NAMESPACES])))
+
+    def lose_tenant_binding(self):
+        """The staged fleet writes as the tenant identity. It gets a pass, but no new revision."""
+        rig, fleet = self._rig, self._rig.rollouts.live[1:]
+        live = rig.cluster.find("ClusterRoleBinding", "template-operator-default-tenant-edit")
+        if not (live and rig.rollouts.is_at_rest):
+            return
+
+        def phases():
+            return {rig.cluster.get(each).get("status", {}).get("phase") for each in fleet}
+
+        with rig.rollouts.left_alone():
+            losing = self._without(live | {"metadata": {"name": live["metadata"]["name"]}})
+            next(losing)
+            for each in fleet:
+                touch(rig.cluster, each)
+            yield from losing
+            yield from _until(lambda: phases() == {"Ready"}, 90)
+
+    def _without(self, obj):
+        said = f"the {obj['kind']} {obj['metadata']}"
+        self._rig.cluster.delete(obj)
+        self._rig.say(f"{said} is lost, at {self._rig.world.moment}")
+        yield from _rest(5)
+        self._rig.users.apply(obj)
+        self._rig.say(f"{said} is back, at {self._rig.world.moment}")
 
     def refuse_delete(self):
         """A label or a source drops an object and takes it back unseen, while the delete waits."""
@@ -181,7 +215,7 @@ class Episodes:
     def _droppable(self):
         """Objects that a label or a source adds: the instance, the Ref, and a switch for it."""
         users = self._rig.users
-        for each in self._in_sync():
+        for each in (one for one in self._in_sync() if one.template.identity == "operator"):
 
             def want_premium(wanted, each=each):
                 users.change_instance(each, tier="premium" if wanted else "plain")

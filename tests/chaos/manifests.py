@@ -1,5 +1,6 @@
 """The model's Templates and instances, as manifests."""
 
+from tests.chaos.accounts import APPLY_AS
 from tests.chaos.model import BASE, HOME, WIDGETS
 from tests.support import manifests
 from tests.support.helm_repositories import package_chart
@@ -97,7 +98,7 @@ def template_manifest(template, charts):
         targetNamespaces={"selector": {"matchLabels": {SERVED: "yes"}}},
         outputs=[_OUTPUT],
         objectRules=[_CLAIMS_ARE_HEALTHY],
-        **engine,
+        **engine | APPLY_AS[template.identity],
     )
 
 

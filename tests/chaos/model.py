@@ -12,6 +12,7 @@ from typing import NamedTuple
 HOME = "platform"
 NAMESPACES = ("team-a", "team-b")
 BASE = "base"  # In each namespace: an instance that renders nothing, on which others depend.
+ACCOUNT = "deployer"  # In each namespace.
 WIDGETS = "widgets.chaos.example.com"
 
 # What a Template may render besides its anchor: the kind, and how many of its versions have it.
@@ -144,6 +145,7 @@ class Template:
     version: Version
     last_good: Version
     is_chart: bool = False
+    identity: str = "operator"
     live: dict | None = None
     """As the API server answered our last write."""
     generations: dict = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import base64
 
 from tests.chaos.manifests import NOTE
-from tests.chaos.model import EDITED, NAMESPACES, WIDGETS, Content, Ref
+from tests.chaos.model import ACCOUNT, EDITED, NAMESPACES, WIDGETS, Content, Ref
 from tests.support.manifests import API_VERSION, GROUP
 
 # For each kind: the path of its list, and a label selector.
@@ -23,9 +23,11 @@ LISTS = {
 
 
 def ref_of(kind, obj, namespaces=(*NAMESPACES, "")):
-    """None if it is outside the teams' namespaces, or an instance that is nobody's child."""
+    """None if it is outside the teams' namespaces, their account, or an instance without parent."""
     metadata = obj["metadata"]
     namespace = metadata.get("namespace", "")
+    if (kind, metadata["name"]) == ("ServiceAccount", ACCOUNT):
+        return None
     if namespace not in namespaces or (kind == "TemplateInstance" and not owner_of(obj)):
         return None
     return Ref(kind, namespace, metadata["name"])

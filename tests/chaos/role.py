@@ -2,7 +2,7 @@
 
 from template_operator.stack.local import OPERATOR_ACCOUNT, OPERATOR_NAMESPACE
 from tests.chaos.model import WIDGETS
-from tests.cluster.support import RBAC, binding
+from tests.cluster.support import RBAC, binding, rule
 from tests.support.manifests import manifest
 
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
@@ -42,6 +42,7 @@ class Role:
 
     def _write(self):
         rules = [{"apiGroups": self._groups, "resources": ["*"], "verbs": ["*"]}]
+        rules.append(rule("", "users serviceaccounts", "impersonate"))
         rules += [
             {"apiGroups": [""], "resources": [resource], "verbs": verbs}
             for resource in self._core

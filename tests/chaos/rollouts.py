@@ -6,13 +6,12 @@ the label `go-VERSION`. So it knows of each moment who was unfinished.
 
 import itertools
 import math
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from template_operator.stack.local import OPERATOR_NAMESPACE
 from tests.chaos.ledger import Ledger
 from tests.chaos.objects import moment_of
-from tests.cluster.support import RBAC
 from tests.support.cluster import ApiError
 from tests.support.manifests import GROUP, config_map, instance, manifest, secret, stream, template
 
@@ -84,6 +83,7 @@ class Rollouts:
         self._passwords = {}
         self._findings = []
         self._early = "early"
+        self._is_left_alone = False
         self._hold = None
         """How the fleet is being held up, if it is: `suspend` or `freeze`."""
 
@@ -98,16 +98,20 @@ class Rollouts:
     def workflow_id(self):
         return "rollout/{namespace}/{name}/{uid}".format(**self.live[0]["metadata"])
 
-    def begin(self, operator_account):
-        """The operator keeps its rights here, so that a lapse is an outage and no failed pass."""
+    @property
+    def is_at_rest(self):
+        return self._ended is self._newest and not self._hold and self._status() is not None
+
+    @contextmanager
+    def left_alone(self):
+        self._is_left_alone = True
+        yield
+        self._is_left_alone = False
+
+    def begin(self):
+        """The namespace is not trusted, so the fleet writes as the tenant identity."""
         cluster = self._cluster
         cluster.apply(manifest("v1", "Namespace", STAGED))
-        role = {"apiGroup": RBAC.partition("/")[0], "kind": "ClusterRole", "name": "cluster-admin"}
-        cluster.apply(
-            manifest(
-                RBAC, "RoleBinding", "operator", STAGED, roleRef=role, subjects=[operator_account]
-            )
-        )
         self.live = [self._publish(None)]
         self._stable = self._newest
         for name in _NAMES:
@@ -117,7 +121,7 @@ class Rollouts:
 
     def step(self, chance=None):
         """Does what the application and its people would. With `chance`, that may be an edit."""
-        if not self.live:
+        if not self.live or self._is_left_alone:
             return None
         self._let_pass()
         if self._hold and (chance is None or chance.random() < 0.4):

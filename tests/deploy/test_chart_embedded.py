@@ -7,7 +7,7 @@ import yaml
 
 from template_operator.stack.loopback import answers, free_port
 from tests.support.cluster import condition
-from tests.support.manifests import instance, manifest, template
+from tests.support.manifests import EVERYWHERE, instance, manifest, template
 from tests.support.pod import Pod
 from tests.support.scenarios import SCENARIOS
 
@@ -33,7 +33,9 @@ def test_the_declared_ports_serve_metrics_and_the_ui(pod, release):
 
 def test_a_missing_permission_names_the_rule_that_mends_it(cluster, release, pod, namespace):
     policy = manifest("networking.k8s.io/v1", "NetworkPolicy", "closed", spec={"podSelector": {}})
-    closed = cluster.apply(template("closed", namespace, policy))
+    closed = cluster.apply(
+        template("closed", release.namespace, policy, targetNamespaces=EVERYWHERE)
+    )
     made = cluster.apply(instance("closed", namespace, closed))
 
     message = condition(cluster.wait_reason(made, "ApplyFailed"))["message"]

@@ -74,18 +74,22 @@ def test_a_rollout_that_may_not_read_its_ledger_says_so_and_guesses_nothing(
     fleet.wait_applied("b", 1)
 
 
-def test_a_refusal_that_passes_rejects_no_revision(cluster, proxy, new_operator, namespace, cli):
+@pytest.mark.parametrize(("fault", "times"), [("forbid", 1), ("drop", 2)])
+def test_a_fault_that_passes_rejects_no_revision(
+    cluster, proxy, new_operator, namespace, cli, fault, times
+):
+    """After a restart of the API server, some connections may be dead while others work."""
     new_operator("run", kubeconfig=proxy.kubeconfig)
     fleet, refused = Fleet(cluster, namespace, cli), []
     fleet.start("a")
 
-    def forbid_once(call):
-        if not refused and "dryRun" in call.request.query and namespace in call.path:
+    def at_first(call):
+        if len(refused) < times and "dryRun" in call.request.query and namespace in call.path:
             refused.append(call)
-            return proxy.forbid
+            return getattr(proxy, fault)
         return None
 
-    proxy.rule = forbid_once
+    proxy.rule = at_first
     fleet.edit("v2")
 
     def ending():
@@ -93,4 +97,4 @@ def test_a_refusal_that_passes_rejects_no_revision(cluster, proxy, new_operator,
         has_ended = status["revision"] == 2 and status["phase"] in ("Complete", "Rejected")
         return has_ended and status["phase"]
 
-    assert (cluster.wait_for(ending), len(refused)) == ("Complete", 1)
+    assert (cluster.wait_for(ending), len(refused)) == ("Complete", times)

@@ -36,12 +36,14 @@ class ChartRole:
         self._cluster.create(self._admin)
         self._cluster.wait_for(lambda: self._may("delete", "nodes"))
 
-    def give(self, looks_inside=True):
+    def give(self, looks_inside=True, tenant_rules=()):
         """Returns once the API server goes by it."""
         rules = [{"apiGroups": [g], "resources": names, "verbs": _VERBS} for g, names in _RENDERED]
         rbac = {"additionalRules": rules} | (
             {} if looks_inside else {"lookInsideNamespaces": False}
         )
+        if tenant_rules:
+            rbac["tenantRules"] = tenant_rules
         self._values.write_text(json.dumps({"rbac": rbac}))
         use_chart_role(self._stack, [self._values])
         self._cluster.wait_for(

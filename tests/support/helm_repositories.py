@@ -86,15 +86,20 @@ class _Repository:
 class HttpRepository(_Repository):
     """`requests` holds the path and Authorization header of each request. `down` gives 503s."""
 
-    def __init__(self, login: tuple[str, str] | None = None) -> None:
+    def __init__(self, login: tuple[str, str] | None = None, tls=None) -> None:
         self.requests: list[tuple[str, str | None]] = []
         self.files: dict[str, bytes] = {}
+        self.redirects: dict[str, str] = {}
+        self.token_service: str | None = None
+        """If set, paths under /v2 need the token `granted` from this URL, as in a registry."""
         self.down = False
         self._authorization = login and f"Basic {_base64(':'.join(login))}"
         self._entries: dict[str, list[dict]] = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", free_port()), _handler(self))
         self.host = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if tls else 'http'}://{self.host}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self) -> "HttpRepository":
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -125,6 +130,10 @@ class HttpRepository(_Repository):
             return 503, b""
         if self._authorization and authorization != self._authorization:
             return 401, b""
+        if self.token_service and path.startswith("/v2") and authorization != "Bearer granted":
+            return 401, b""
+        if (path := path.partition("?")[0]) in self.redirects:
+            return 302, b""
         return (200, self.files[path]) if path in self.files else (404, b"")
 
 
@@ -134,6 +143,10 @@ def _handler(repository: HttpRepository) -> type[BaseHTTPRequestHandler]:
             status, body = repository.answer(self.path, self.headers.get("Authorization"))
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
+            if status == 302:
+                self.send_header("Location", repository.redirects[self.path])
+            if status == 401 and repository.token_service:
+                self.send_header("WWW-Authenticate", f'Bearer realm="{repository.token_service}"')
             self.end_headers()
             self.wfile.write(body)
 

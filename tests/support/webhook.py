@@ -68,6 +68,10 @@ class Webhook:
         """Holds requests until the next change of behaviour, and then allows them."""
         self._behave(operations, names, None)
 
+    def hang_real_writes(self, *names):
+        self.hang(*names)
+        self._allows_dry_runs = True
+
     def go_down(self):
         """Refuses connections until the next change of behaviour."""
         self._released.set()

@@ -113,3 +113,17 @@ def test_one_place_writes_the_status_of_an_instance():
     steps = Path(activities.__file__).parent
     writing = [path for path in steps.rglob("*.py") if ".write_status(" in path.read_text()]
     assert writing == [steps / "report" / "publish.py"]
+
+
+def test_a_restored_status_speaks_of_no_later_generation_than_the_first():
+    """The new instance may reach the generation that the old one had, with another spec."""
+    ready = {"type": "Ready", "status": "True", "observedGeneration": 2}
+    status = {
+        "observedGeneration": 2,
+        "conditions": [ready],
+        "workflowID": "templateinstance/a/b/c",
+    }
+    restored = Instance(BEFORE.raw | {"status": status})
+
+    after = status_after(restored, "2026-01-01T00:00:00Z")
+    assert (after.observed_generation, after.conditions[0].observed_generation) == (1, 1)

@@ -252,7 +252,8 @@ spec:
                 required:
                 - name
                 type: object
-                description: A ServiceAccount in this namespace, impersonated for valueFrom reads.
+                description: A ServiceAccount in this namespace, impersonated for valueFrom reads and
+                  a chart's lookup. It also writes the objects, if the Template has applyAs.instanceServiceAccount.
               dependsOn:
                 description: Instances that must be Ready and pass their gate before anything new is applied.
                 items:
@@ -344,6 +345,23 @@ spec:
                 - name
                 type: object
                 description: The Template that was rendered.
+              appliedAs:
+                properties:
+                  user:
+                    description: A ServiceAccount's user name, template-operator:tenant, or operator.
+                    type: string
+                  template:
+                    description: The Template that calls for it, as namespace/name.
+                    type: string
+                  seal:
+                    description: Proves that the operator wrote this for this instance. Without it, the
+                      rest is ignored.
+                    type: string
+                required:
+                - user
+                - template
+                type: object
+                description: The identity that writes the objects, and that will delete them.
               resolvedParameters:
                 items:
                   properties:

@@ -60,6 +60,7 @@ spec:
           env:
             {{- $env := dict
               "TRUSTED_NAMESPACES" (join "," $trusted)
+              "CHART_REPOSITORIES" (join "," $values.chartRepositories)
               "ADOPT_EXISTING" (toString $values.adoptExisting)
               "PRUNE_LIMIT" (ternary "" (toString $values.pruneLimit) (kindIs "invalid" $values.pruneLimit))
               "TASK_QUEUE" $temporal.taskQueue

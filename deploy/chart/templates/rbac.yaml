@@ -72,6 +72,25 @@ rules:
     resources: [serviceaccounts]
     verbs: [impersonate]
   {{- end }}
+  # Untrusted Templates write as this user, and a strict policy knows our writes by this extra.
+  - apiGroups: [""]
+    resources: [users]
+    resourceNames: ["template-operator:tenant"]
+    verbs: [impersonate]
+  - apiGroups: [authentication.k8s.io]
+    resources: [userextras/templates.v2.stakater.com/operator]
+    verbs: [impersonate]
+  # An instance goes on as soon as its identity gets a right.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list, watch]
+  # What the tenant identity writes is watched. The role view covers the rest of it.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  {{- range .Values.rbac.tenantRules }}
+  - {{ toJson (merge (dict "verbs" (list "list" "watch")) (pick . "apiGroups" "resources")) }}
+  {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [get, list, watch{{ if .Values.rbac.manageAdmissionPolicies }}, create, patch, delete{{ end }}]
@@ -89,10 +108,46 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, patch]
-  # Saved renders and revisions.
+  # Saved renders, revisions, and the key that seals identities.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, patch, delete]
+---
+# `template-operator rbac` adds the kinds that accounts write, by the second label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-watch
+  labels: {{- include "template-operator.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+    - matchLabels: {templates.v2.stakater.com/aggregate-to-watch: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-tenant
+  labels: {{- include "template-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templateinstances]
+    verbs: [get, list, watch, create, patch, delete]
+  {{- with .Values.rbac.tenantRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- $operator := dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace }}
+{{- $tenant := dict "apiGroup" "rbac.authorization.k8s.io" "kind" "User" "name" "template-operator:tenant" }}
+{{- range $suffix, $role := dict "watch" (print $name "-watch") "tenant" (print $name "-tenant") "tenant-edit" "edit" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-{{ $suffix }}
+  labels: {{- include "template-operator.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
+subjects: [{{ toJson (ternary $operator $tenant (eq $suffix "watch")) }}]
+{{- end }}
 {{- range $kind := list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

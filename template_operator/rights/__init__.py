@@ -1,0 +1,1 @@
+"""Works out the RBAC rights that renders need, and which of them an identity lacks."""
