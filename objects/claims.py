@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import STATEFUL_SET, ObjectRef
-from objects.fields import at
 
 _MOST_REMEMBERED = 100
 

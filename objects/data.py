@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from crds import names
 from crds.base import Json
+from crds.raw import at
 from crds.refs import (
     CLAIM,
     CRD,
@@ -19,7 +20,6 @@ from crds.refs import (
     Identity,
     ObjectRef,
 )
-from objects.fields import at
 from objects.gate import is_custom
 from objects.ownership import (
     allows_deletion,

@@ -1,15 +1,6 @@
-"""Reads objects whose shape nobody has checked."""
-
-from typing import Any
+"""Compares versions of an object."""
 
 from crds.base import Json
-
-
-def at(value: Any, *keys: str) -> Any:
-    """None if the path leads nowhere."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def content_of(obj: Json) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crds.base import Json
-from objects.fields import at
+from crds.raw import at
 from objects.ownership import applied_fields, has_hidden_writer
 
 _PRECONDITIONS = ("uid", "resourceVersion")

@@ -1,8 +1,8 @@
 """Tells what an instance runs and whether it is frozen, for the steps and the watcher alike."""
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import template_ref_of
-from objects.fields import at
 
 
 def sync_mode_of(template: Json) -> str:

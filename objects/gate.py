@@ -4,8 +4,8 @@ import re
 
 from crds.base import Json
 from crds.conditions import Reason
+from crds.raw import at
 from crds.refs import INSTANCE, JOB, ObjectRef
-from objects.fields import at
 from objects.health import (
     UNSEEN_CHANGE,
     Trouble,

@@ -8,8 +8,8 @@ from typing import Any
 
 from crds.base import Json
 from crds.conditions import Reason
+from crds.raw import at
 from crds.refs import CRD, DAEMON_SET, DEPLOYMENT, INSTANCE, REPLICA_SET, STATEFUL_SET, ObjectRef
-from objects.fields import at
 
 Trouble = tuple[Reason, str] | None
 

@@ -11,8 +11,8 @@ import orjson
 from crds.base import Json
 from crds.conditions import Reason
 from crds.names import JOB_FINALIZER, OWNERSHIP_LABELS
+from crds.raw import at
 from crds.refs import JOB, POD, ObjectRef
-from objects.fields import at
 from objects.health import Trouble, condition_of
 from objects.ownership import labels_of
 

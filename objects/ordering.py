@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import (
     ACCOUNT,
     BINDINGS,
@@ -19,7 +20,6 @@ from crds.refs import (
     Identity,
     ObjectRef,
 )
-from objects.fields import at
 from objects.gate import is_custom
 from rendering.objects import declared_wave
 

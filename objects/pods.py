@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crds.base import Json
+from crds.raw import at
 from crds.times import seconds_at
-from objects.fields import at
 from objects.health import condition_of
 
 # A sound program may crash once or twice while what it needs comes up.

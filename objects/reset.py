@@ -13,8 +13,9 @@ from contextlib import suppress
 from typing import Any
 
 from crds.base import Json
+from crds.raw import at
 from objects.estimate import estimate_apply
-from objects.fields import at, content_of, patch_between
+from objects.fields import content_of, patch_between
 from objects.ownership import FieldPath, owned_fields
 
 _STEP = re.compile(r"([^.\[\]]+)|\[(\d+)\]")

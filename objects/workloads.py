@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from crds.base import Json
 from crds.conditions import Reason
+from crds.raw import at
 from crds.refs import DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET, ObjectRef
 from crds.times import seconds_at
-from objects.fields import at
 from objects.health import Trouble, condition_of, updates_on_delete
 from objects.jobs import outcome_of
 from objects.ownership import annotations_of, is_terminating, labels_of

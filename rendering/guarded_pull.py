@@ -15,7 +15,7 @@ import requests
 import yaml
 from requests.adapters import HTTPAdapter
 
-from objects.fields import at
+from crds.raw import at
 from rendering.allowed_urls import AllowedUrls, without_secrets
 from rendering.engines.helm import Pull, keep_if_chart
 from rendering.fault import Fault

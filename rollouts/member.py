@@ -6,9 +6,9 @@ from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.instance import RenderedResource
 from crds.names import TURN_ANNOTATION
+from crds.raw import at
 from crds.refs import ObjectRef
 from crds.times import seconds_at
-from objects.fields import at
 from objects.freezing import applied_content_of, has_finished_applying
 from objects.ownership import annotations_of, is_terminating
 from rendering.masking import plain_text

@@ -22,12 +22,12 @@ from crds.names import (
     TURN_ANNOTATION,
     tracked_gvk,
 )
+from crds.raw import at
 from crds.refs import Subject, dependencies_of, subject_of, template_ref_of
 from crds.rollout import Phase, edition_of, needs_workflow, settings_in
 from crds.sources import source_of
 from crds.times import seconds_at
 from objects.applied_as import applied_as_of
-from objects.fields import at
 from objects.first_kinds import first_kinds_of
 from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of, owner_uid

@@ -8,9 +8,10 @@ from kubernetes.utils.quantity import parse_quantity
 
 from activities.plan.decisions import Decision, Defer, Leave, Refuse
 from crds.base import Json
+from crds.raw import at
 from crds.refs import NAMESPACE, ObjectRef
 from objects.estimate import estimate_apply
-from objects.fields import at, content_of
+from objects.fields import content_of
 
 _ADMISSION = "admissionregistration.k8s.io"
 _LIMITS = (("", "ResourceQuota"), ("", "LimitRange"))

@@ -12,8 +12,8 @@ from dataclasses import replace
 from activities.plan.decisions import Decision, Leave, Wanted
 from crds.base import Json
 from crds.instance import WHOLE_OBJECT
+from crds.raw import at
 from kube.errors import Invalid, Rejected
-from objects.fields import at
 from objects.ownership import ignored_but_ours
 
 _MOST_FIELDS = 16

@@ -13,6 +13,7 @@ from activities.target.target import Target
 from crds.base import Json
 from crds.instance import RenderedResource
 from crds.names import RELEASED_BY_ANNOTATION
+from crds.raw import at
 from crds.refs import (
     CLAIM,
     INSTANCE,
@@ -28,7 +29,6 @@ from kube.client import Selection
 from kube.errors import Forbidden
 from objects.claims import claim_prefixes, prefix_of
 from objects.data import ObjectsOf, has_generated_value, why_may_hold_data, why_needs_consent
-from objects.fields import at
 from objects.gate import is_custom
 from objects.ownership import allows_deletion, annotations_of, asks_to_be_kept, is_terminating
 from rendering.hooks import is_hook, states_delete_policy

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from crds.base import Json
 from crds.names import group_of
+from crds.raw import at
 from crds.refs import CRD, CRD_API_VERSION, ObjectRef
 from kube.client import Client
 from kube.errors import Forbidden
-from objects.fields import at
 from objects.gate import is_custom
 from rendering.normalizing import has_nulls, without_nulls
 from rendering.offload import in_thread_if, is_large

@@ -9,9 +9,9 @@ from activities.plan.decisions import Wanted
 from activities.plan.fates import CONTAINERS
 from crds.base import Json, LabelSelector
 from crds.names import APPLY_POLICY_ANNOTATION, DELETION_POLICY_ANNOTATION
+from crds.raw import at
 from crds.refs import STATEFUL_SET, ObjectRef
 from objects.data import why_may_hold_data
-from objects.fields import at
 from objects.gate import is_custom
 from objects.ownership import allows_deletion, asks_to_be_kept, unreadable_policy
 from objects.stamp import stale_stamp

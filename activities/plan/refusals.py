@@ -12,6 +12,7 @@ from activities.runtime.failure import Failure, is_outage, masked, masker_for
 from crds.base import Json
 from crds.conditions import Reason
 from crds.names import INSTANCE_UID_LABEL
+from crds.raw import at
 from crds.refs import ObjectRef
 from kube.client import Client, Selection
 from kube.errors import (
@@ -25,7 +26,6 @@ from kube.errors import (
     is_verdict,
 )
 from kube.quotes import masker_for_quotes
-from objects.fields import at
 from objects.ownership import labels_of
 from rendering.masking import Masker
 from rendering.objects import secret_values

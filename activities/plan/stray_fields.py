@@ -10,9 +10,9 @@ from typing import Any
 
 from activities.plan.decisions import Wanted
 from activities.plan.nulls import schema_of
+from crds.raw import at
 from kube.client import Client
 from kube.errors import AlreadyExists, Rejected, UnknownFields
-from objects.fields import at
 from rendering.masking.plain import some_of
 
 _NAMED = 5

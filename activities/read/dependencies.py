@@ -13,9 +13,9 @@ from activities.store.owners import find_owner, lineage
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import API_VERSION, INSTANCE_KIND, TURN_ANNOTATION
+from crds.raw import at
 from crds.refs import ObjectRef, dependencies_of, template_ref_of
 from kube.client import Client, Selection
-from objects.fields import at
 from objects.gate import instance_trouble
 from objects.health import condition_of
 from objects.ownership import annotations_of

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from activities.runtime.failure import is_outage
 from crds.base import Json, LabelSelector
 from crds.conditions import Reason
+from crds.raw import at
 from crds.refs import DEPLOYMENT, JOB, POD, ObjectRef
 from kube.client import Client, Selection
 from kube.errors import KubeError
-from objects.fields import at
 from objects.health import Trouble, unsettled
 from objects.workloads import WITH_PODS, Pods
 from rendering.selectors import selector_string

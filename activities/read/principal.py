@@ -13,9 +13,9 @@ from crds.base import ACCOUNT_NAME
 from crds.conditions import Reason
 from crds.instance import AppliedAs
 from crds.principals import OPERATOR, TENANT, Principal, named_account
+from crds.raw import at
 from crds.refs import ObjectRef
 from crds.template import Template
-from objects.fields import at
 
 
 def principal_for(tools: Toolbox, instance: Instance, template: Template) -> Principal:

@@ -10,6 +10,7 @@ from activities.store.ledger import LedgerStore
 from activities.store.revisions import read_content
 from crds.base import Json
 from crds.conditions import Reason
+from crds.raw import at
 from crds.refs import ObjectRef, subject_of
 from crds.rollout import (
     RolloutStatus,
@@ -21,7 +22,6 @@ from crds.rollout import (
 )
 from crds.template import Template
 from kube.errors import Forbidden, Unavailable
-from objects.fields import at
 from objects.freezing import applied_content_of
 from rollouts.ledger import NO_REVISION, Ledger
 from rollouts.member import Member, key_of

@@ -16,11 +16,11 @@ import structlog
 from activities.runtime.failure import is_outage
 from crds.base import Json
 from crds.names import SEAL_KEY_SECRET
+from crds.raw import at
 from crds.refs import ObjectRef
 from kube.client import Client
 from kube.errors import AlreadyExists, KubeError
 from kube.quotes import hiding_values_of
-from objects.fields import at
 
 _RETRY_SECONDS = 60
 _SEAL_LENGTH = 24

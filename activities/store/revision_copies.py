@@ -22,11 +22,11 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from crds import names
 from crds.base import Json
+from crds.raw import at
 from crds.refs import ObjectRef, Subject
 from crds.rollout import content_digest
 from kube.client import Client, Selection
 from kube.errors import AlreadyExists, NotFound
-from objects.fields import at
 
 _KIND = ("apps/v1", "ControllerRevision")
 _FORMAT = 1

@@ -8,10 +8,10 @@ from enum import StrEnum
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import API_VERSION, INSTANCE_KIND
+from crds.raw import at
 from crds.refs import ObjectRef, template_ref_of
 from kube.client import Selection
 from kube.errors import Forbidden
-from objects.fields import at
 from objects.health import condition_of
 from template_operator.errors import CommandError
 from template_operator.inspection.instances import Scope

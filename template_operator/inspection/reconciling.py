@@ -14,10 +14,10 @@ from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
 from crds.names import AWAITED_SUFFIX, RECONCILE_ANNOTATION, awaited_reconcile
+from crds.raw import at
 from crds.refs import ObjectRef
 from kube.client import Client
 from kube.errors import KubeError, Unavailable
-from objects.fields import at
 from objects.health import condition_of
 from objects.ownership import annotations_of
 from template_operator import terminal

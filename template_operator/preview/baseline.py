@@ -9,8 +9,8 @@ from activities.store.instance import Instance
 from crds import names
 from crds.base import Json
 from crds.conditions import ConditionType, Reason
+from crds.raw import at
 from crds.refs import CRD, Identity, ObjectRef
-from objects.fields import at
 from objects.health import condition_of
 from objects.ownership import with_annotation
 from rendering.chart_crds import is_shared

@@ -9,6 +9,7 @@ from crds.names import FIELD_MANAGER, INSTANCE_UID_LABEL
 from crds.refs import INSTANCE, NAMESPACE, Identity, ObjectRef
 from kube.client import Client
 from kube.errors import Forbidden, ImpersonationForbidden, NotFound
+from kube.impersonation import MARK_HEADER
 from kube.transport import Headers, Query
 from objects.estimate import estimate_apply
 from template_operator.errors import CommandError
@@ -39,22 +40,26 @@ class UserClient(Client):
 
     async def may_impersonate(self, user: str) -> bool:
         if user not in self.impersonable:
+            headers = {"Impersonate-User": user} | ({MARK_HEADER: "true"} if self.own_user else {})
             with suppress(ImpersonationForbidden):
-                await self.transport.request("GET", "/version", headers={"Impersonate-User": user})
+                await self.transport.request("GET", "/version", headers=headers)
                 self.impersonable.add(user)
         return user in self.impersonable
 
     def writing_as(self, user: str) -> Client:
-        return replace(self, user=user) if user in self.impersonable else self
+        """With `--as`, the user stands in for the operator, whose mark a strict policy lets in."""
+        if user not in self.impersonable:
+            return self
+        return replace(self, user=user, is_marked=self.own_user is not None)
 
     @property
     def as_itself(self) -> Client:
-        return replace(self, user=self.own_user)
+        return replace(self, user=self.own_user, is_marked=False)
 
     @property
     def plain(self) -> "UserClient":
         """Gives a client that raises Forbidden, for code that reads and knows what that means."""
-        logins = self.user, False, self.own_user, self.impersonable
+        logins = self.user, self.is_marked, self.own_user, self.impersonable
         return UserClient(self.transport, self.discovery, *logins)
 
 

@@ -12,6 +12,7 @@ from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
 from crds.conditions import Reason
 from crds.instance import ValueFrom
+from crds.principals import TENANT
 from crds.template import Template
 from objects.digests import digest_of
 from rendering.parameters import sourced_defaults
@@ -60,8 +61,9 @@ async def render_at_least_trust(
 async def render_today(tools: Toolbox, live: Instance) -> Snapshot | None:
     """Renders without the files and without what a parent would change, or else returns None."""
     assert isinstance(tools.kube, PreviewClient)
-    kube = replace(tools.kube.for_instance({}), sources={})
-    tools = replace(trusting(tools), kube=kube)
+    identities = tools.kube.impersonable
+    kube = replace(tools.kube.for_instance({}), sources={}, impersonable=identities)
+    tools = replace(tools if TENANT.user in identities else trusting(tools), kube=kube)
     with suppress(Failure, MissingRight):
         return await render(tools, live, await template_for(tools, live))
     return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import (
     BINDINGS,
     CLAIM,
@@ -17,7 +18,6 @@ from crds.refs import (
     STATEFUL_SET,
     ObjectRef,
 )
-from objects.fields import at
 from objects.ordering import defined_kind, role_of
 from objects.ownership import asks_to_be_kept
 from objects.workloads import WITH_PODS

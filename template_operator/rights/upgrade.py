@@ -7,10 +7,10 @@ from contextlib import suppress
 from crds.base import Json
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND, split_tracked_gvk
 from crds.principals import TENANT
+from crds.raw import at
 from crds.refs import INSTANCE, RBAC_GROUP, TEMPLATE, ObjectRef, template_ref_of
 from kube.client import Client, Selection
 from kube.errors import KindNotServed
-from objects.fields import at
 from rendering.allowed_urls import AllowedUrls, without_secrets
 from template_operator.tenant_role import INSTANCES_RULE
 

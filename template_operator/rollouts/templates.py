@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import ObjectRef
 from crds.rollout import RolloutStatus, is_late_abort_asked, is_retry_asked
 from kube.client import Client
-from objects.fields import at
 from template_operator.errors import CommandError
 from template_operator.inspection.instances import object_name
 

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from crds.base import Json
+from crds.raw import at
 from crds.refs import ObjectRef
 from kube.client import Client, Selection, connect
 from kube.errors import Conflict, KubeError, NotFound
 from kube.watch import Listener, Watch
-from objects.fields import at
 from objects.ownership import is_terminating
 from template_operator.simulator.pods import NODE, NODE_ADDRESS, changes_in, next_status
 

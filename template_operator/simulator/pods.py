@@ -3,8 +3,8 @@
 import time
 
 from crds.base import Json
+from crds.raw import at
 from crds.times import seconds_at, timestamp
-from objects.fields import at
 
 NODE = "simulated"
 NODE_ADDRESS = "192.0.2.1"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.charts.comparison import RELEASE, Comparison, Step
 from tests.charts.support import facts, finish, hook, task
-from tests.cluster.support import uid, widget, widget_definition, widgets
+from tests.cluster.support import open_to_tenants, uid, widget, widget_definition, widgets
 from tests.rollouts.support import Fleet
 from tests.support.cluster import condition
 from tests.support.manifests import (
@@ -267,6 +267,7 @@ def test_a_chart_notices_an_api_that_it_asks_for(team, cluster, charts, workflow
         workflows.wait_idle(cluster.wait_ready(made[name]))
     passes = workflows.steps(made["other"]).count("render")
 
+    open_to_tenants(cluster, f"{team.namespace}.example.com")
     with widgets(cluster, team.namespace):
         ours = cluster.wait_until(widget(team.namespace), bool, timeout=60)
 

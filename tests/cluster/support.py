@@ -199,6 +199,18 @@ def widget_definition(namespace, versions=("v1",), schema=None, **fields):
     return manifest(*kind, f"widgets.{group}", spec=spec, **fields)
 
 
+def open_to_tenants(cluster, group):
+    """Adds the group's kinds to the built-in role `edit`, as a CRD's own chart would."""
+    labels = {"rbac.authorization.k8s.io/aggregate-to-edit": "true"}
+    cluster.apply(
+        manifest(RBAC, "ClusterRole", group, labels=labels, rules=[rule(group, "*", "*")])
+    )
+    asked = {"group": group, "resource": "any", "verb": "get"}
+    spec = {"user": "template-operator:tenant", "resourceAttributes": asked}
+    review = manifest("authorization.k8s.io/v1", "SubjectAccessReview", None, spec=spec)
+    cluster.wait_for(lambda: cluster.create(review)["status"]["allowed"])
+
+
 @contextmanager
 def widgets(cluster, namespace, scope="Namespaced", has_status=True):
     """Installs that CRD, as an operator would. Widgets then take a status as the test writes it."""

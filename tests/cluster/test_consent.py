@@ -209,8 +209,10 @@ def test_a_misspelt_key_fails_the_render_and_on_a_live_object_blocks_its_delete(
 def test_a_namespace_that_cannot_be_looked_into_is_released(team, cluster, chart_role, request):
     made = manifest("v1", "Namespace", f"{team.namespace}-made")
     app = team.run(made)
+    pod = {"spec": {"containers": [{"name": "main", "image": "app"}]}}
+    place = made["metadata"]["name"]  # Not even the built-in role `view` shows a PodTemplate.
     hidden = cluster.create(
-        manifest("v1", "LimitRange", "kept", made["metadata"]["name"], annotations=KEEP)
+        manifest("v1", "PodTemplate", "kept", place, annotations=KEEP, template=pod)
     )
     request.addfinalizer(chart_role.give)
     chart_role.give(looks_inside=False)

@@ -130,7 +130,7 @@ def test_no_render_and_no_parameter_can_touch_a_saved_render(cluster, team, new_
 
     writer = Tenant(cluster, new_namespace())
     writer.publish(secret(name, HOME))
-    assert "kept for saved renders" in writer.fails(writer.bind(), "ScopeNotPermitted")
+    assert "kept for the operator's own Secrets" in writer.fails(writer.bind(), "ScopeNotPermitted")
 
     reader = Tenant(cluster, "provider")  # Trusted, so it may read any other Secret.
     published = cluster.apply(
@@ -138,7 +138,7 @@ def test_no_render_and_no_parameter_can_touch_a_saved_render(cluster, team, new_
     )
     source = key_ref("a", "Secret", name, "render", namespace=HOME)
     app = cluster.apply(instance(team.namespace, "provider", published, parameters=[source]))
-    assert "saved render" in reader.fails(app, "ParameterAccessDenied")
+    assert "the operator's own" in reader.fails(app, "ParameterAccessDenied")
     reader.remove(app)
 
 

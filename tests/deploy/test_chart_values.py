@@ -83,11 +83,19 @@ def test_openshift_assigns_the_user_unless_one_is_chosen(apis, settings, ids):
     assert contexts == [always | ids] * 2
 
 
+def own_role(*settings):
+    """The operator's ClusterRole. The others have its name and a suffix."""
+    return min(rendered("ClusterRole", *settings), key=lambda role: len(role["metadata"]["name"]))
+
+
 def test_no_rule_has_a_wildcard_or_escalates():
-    rules = [rule for role in rendered("ClusterRole") + rendered("Role") for rule in role["rules"]]
+    roles = rendered("ClusterRole") + rendered("Role")
+    rules = [rule for role in roles for rule in role.get("rules", [])]
     words = {word for rule in rules for entries in rule.values() for word in entries}
     assert "templateinstances" in words
-    assert not words & {"*", "bind", "escalate", "rbac.authorization.k8s.io"}
+    assert not words & {"*", "bind", "escalate"}
+    on_rbac = [rule["verbs"] for rule in rules if "rbac.authorization.k8s.io" in rule["apiGroups"]]
+    assert on_rbac == [["list", "watch"]]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +118,7 @@ def test_a_mistake_in_the_values_is_named(setting, complaint):
 def test_only_a_role_that_manages_stateful_sets_may_delete_pods(resource, deletes):
     rule = {"apiGroups": "apps", "resources": resource, "verbs": "patch"}
     settings = [f"rbac.additionalRules[0].{key}[0]={value}" for key, value in rule.items()]
-    (role,) = rendered("ClusterRole", *settings)
+    role = own_role(*settings)
     verbs = [
         verb for each in role["rules"] if each["resources"] == ["pods"] for verb in each["verbs"]
     ]
@@ -130,7 +138,7 @@ def test_only_a_role_that_manages_stateful_sets_may_delete_pods(resource, delete
 def test_only_a_role_that_deletes_namespaces_may_list_every_kind(resource, verb, more, lists_all):
     rule = {"apiGroups": "*", "resources": resource, "verbs": verb}
     settings = [f"rbac.additionalRules[0].{key}[0]={value}" for key, value in rule.items()]
-    (role,) = rendered("ClusterRole", *settings, *more)
+    role = own_role(*settings, *more)
     assert (
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]} in role["rules"]
     ) is lists_all

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.cluster.support import open_to_tenants
 from tests.support.cluster import condition, inventory
 from tests.support.manifests import config_map, instance, manifest, template
 
@@ -52,6 +53,7 @@ def gadget(cluster):
     kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
     definition = cluster.apply(manifest(*kind, f"gadgets.{GADGETS}", spec=spec))
     cluster.wait_for(lambda: freshness(cluster) == "Current")
+    open_to_tenants(cluster, GADGETS)
     yield manifest(f"{GADGETS}/v1", "Gadget", "{{ .instance.name }}")
     cluster.delete(definition)
 

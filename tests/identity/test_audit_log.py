@@ -74,6 +74,8 @@ def test_a_whole_life_has_one_identity(audit_log, nodes, author, cluster, diff, 
         for each in events
         if each["userAgent"] == "template-operator"
         if each.get("objectRef", {}).get("namespace") == author.namespace
+        # The simulated node has our client too.
+        if (each["user"]["username"], each["objectRef"]["resource"]) != ("admin", "pods")
     ]
     identity = user_of(author.namespace) if apply_as else TENANT
     assert {each.get("impersonatedUser", each["user"])["username"] for each in ours} == {identity}

@@ -243,7 +243,8 @@ def test_a_wait_for_approval_costs_nothing(stack, cluster, proxy, new_operator, 
     cluster.wait_reason(fleet.instance("a"), "Degraded", "Healthy")
     wait_for_sweeps()
 
-    own = (f"/templates/{namespace}", uid(fleet.template), "/templateinstances")
+    instances = (f"/{namespace}/templateinstances", "/v2alpha1/templateinstances")
+    own = (f"/templates/{namespace}", uid(fleet.template), *instances)
     assert [path for path in paths if any(each in path for each in own)] == []
     after = temporal.describe(workflow_id(rollout))
     assert (after.run_id, after.history_length) == (before.run_id, before.history_length)

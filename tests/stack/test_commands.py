@@ -78,7 +78,8 @@ def test_dev_serves_keeps_its_state_and_leaves_no_process(tmp_path):
 
     with dev(state, **variables) as first:
         assert answers(port, "/metrics")
-        assert json.loads(log.read_text().splitlines()[0])["http"] == f"{HOST}:{port}"
+        entries = map(json.loads, log.read_text().splitlines())
+        assert [each["http"] for each in entries if "http" in each] == [f"{HOST}:{port}"]
         [operator] = [
             each for each in psutil.Process(first.pid).children() if "run" in each.cmdline()
         ]
