@@ -5,8 +5,9 @@ from functools import partial
 
 from pydantic import ValidationError
 
+from activities.members.contents import mark_of
 from activities.read.revision import stored_or_recovered
-from activities.report.template import TemplateRecord
+from activities.report.subjects import AnyRolled, load_rolled
 from activities.runtime.concurrency import each
 from activities.runtime.contracts import AdvanceRequest, RolloutView, rollout_workflow_id
 from activities.runtime.failure import SubjectGone, failing_as
@@ -21,7 +22,7 @@ from activities.store.revisions import (
 )
 from crds.base import Json
 from crds.conditions import Reason
-from crds.names import TURN_ANNOTATION
+from crds.names import SET_KIND, SET_TURN_ANNOTATION, TEMPLATE_KIND, TURN_ANNOTATION
 from crds.refs import ObjectRef
 from crds.rollout import (
     Rollout,
@@ -43,12 +44,12 @@ from rollouts.report import Report
 from rollouts.settings import Content, Settings
 
 _SECONDS_AFTER_A_REFUSAL = 5
-_TOO_LARGE = "the report on its instances is larger than Temporal takes. Split the Template."
+_TOO_LARGE = "the report on its instances is larger than Temporal takes. Split the fleet."
 
 
 async def advance_rollout(tools: Toolbox, request: AdvanceRequest) -> RolloutView:
     with suppress(SubjectGone):
-        record = await TemplateRecord.load(tools.kube, request.subject)
+        record = await load_rolled(tools.kube, request.subject, request.kind)
         if "rollout" not in record.raw["spec"]:
             return RolloutView(is_over=True)
         if not request.report:
@@ -64,7 +65,7 @@ async def advance_rollout(tools: Toolbox, request: AdvanceRequest) -> RolloutVie
     return RolloutView(is_over=True)
 
 
-async def _advance(tools: Toolbox, record: TemplateRecord, request: AdvanceRequest) -> RolloutView:
+async def _advance(tools: Toolbox, record: AnyRolled, request: AdvanceRequest) -> RolloutView:
     store, report = LedgerStore(tools, record.subject), Report.unpack(request.report)
     before = stored_or_recovered(stored := await store.load(), record.raw, report.members)
     ledger, actions = decide(before, _settings(record.raw, before), report, request.event)
@@ -80,12 +81,15 @@ async def _advance(tools: Toolbox, record: TemplateRecord, request: AdvanceReque
         await _save_contents(tools, record, before, ledger)
     await store.save(ledger)
     if has_new_records:
-        await keep_copies(tools, record.subject, ledger)
+        await keep_copies(tools, record.subject, record.kind, ledger)
     if not revision_key_of(record.raw):
         await discard_stray_copies(tools, record.subject, ledger)
     status.workflow_id = rollout_workflow_id(record.subject)
     await record.write_rollout(status, ledger.revision_key)
-    await each([a for a in actions if isinstance(a, Tell)], partial(_tell, tools, report))
+    annotation = SET_TURN_ANNOTATION if record.kind == SET_KIND else TURN_ANNOTATION
+    await each(
+        [a for a in actions if isinstance(a, Tell)], partial(_tell, tools, report, annotation)
+    )
     await discard_contents(tools, record.subject, [*before.revisions], ledger, ledger.revision_key)
     return _view(ledger, status, actions)
 
@@ -93,14 +97,17 @@ async def _advance(tools: Toolbox, record: TemplateRecord, request: AdvanceReque
 def _settings(template: Json, ledger: Ledger) -> Settings:
     with failing_as(Reason.VALIDATION_FAILED, "spec.rollout"):
         rollout = Rollout.model_validate(template["spec"]["rollout"])
+    is_set = template["kind"] == SET_KIND
+    describe = _described_for_set if is_set else _described
     return Settings(
         rollout,
-        _described(content_in(template["spec"])),
+        describe(content_in(template["spec"])),
         template["metadata"]["generation"],
         edition_of(template),
         annotations_of(template),
-        freezes(sync_mode_of(template)),
-        _described(ledger.baseline) if ledger.baseline else None,
+        not is_set and freezes(sync_mode_of(template)),
+        describe(ledger.baseline) if ledger.baseline else None,
+        "set" if is_set else TEMPLATE_KIND,
     )
 
 
@@ -111,25 +118,27 @@ def _described(content: Json) -> Content:
     return Content(content_digest(content), mark, tuple(parameters_in(content)), "helm" in content)
 
 
-def _is_shown(status: RolloutStatus, record: TemplateRecord) -> bool:
+def _described_for_set(content: Json) -> Content:
+    return Content(content_digest(content), mark_of(content))
+
+
+def _is_shown(status: RolloutStatus, record: AnyRolled) -> bool:
     """Tells whether the Template's status has this try already, so that all its records exist."""
     shown = record.status.rollout
     return bool(revision_key_of(record.raw)) and shown is not None and shown.id == status.id
 
 
-async def _save_contents(
-    tools: Toolbox, record: TemplateRecord, before: Ledger, ledger: Ledger
-) -> None:
+async def _save_contents(tools: Toolbox, record: AnyRolled, before: Ledger, ledger: Ledger) -> None:
     digests = {revision.digest for revision in ledger.revisions}
     for content in (before.baseline, content_in(record.raw["spec"])):
         if content and content_digest(content) in digests:
             await save_content(tools, record.subject, content)
 
 
-async def _tell(tools: Toolbox, report: Report, tell: Tell) -> None:
-    """The value only makes an instance look into the ledger, so it can do a namesake no harm."""
+async def _tell(tools: Toolbox, report: Report, annotation: str, tell: Tell) -> None:
+    """The value only causes a look into the ledger, so it can do a namesake no harm."""
     member = report.members[tell.key]
-    patch = {"metadata": {"annotations": {TURN_ANNOTATION: tell.turn}}}
+    patch = {"metadata": {"annotations": {annotation: tell.turn}}}
     # One that refuses the annotation misses its deadline, and is named then.
     with suppress(NotFound, Conflict, Rejected):
         await tools.kube.merge(ObjectRef.instance(member.namespace, member.name), patch)

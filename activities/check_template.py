@@ -1,10 +1,11 @@
 """A Template's workflow has one step, which keeps its finalizer, strict policy and status."""
 
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from activities.read.basis import helm_environment
 from activities.read.revision import staged_template, stored_or_recovered
 from activities.read.template import is_permitted
+from activities.report.instance_set import SetRecord
 from activities.report.template import Checks, TemplateRecord
 from activities.runtime.contracts import TemplateVerdict
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
@@ -18,6 +19,7 @@ from crds.names import API_VERSION, INSTANCE_KIND
 from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.template import Template
 from kube.client import Client, Selection
+from kube.errors import Forbidden
 from objects.ownership import is_terminating
 from rendering.object_rules import IgnoredFields
 from rendering.parameters import check_defaults, trial_values
@@ -29,6 +31,9 @@ async def check_template(tools: Toolbox, subject: Subject) -> TemplateVerdict:
     try:
         return await _check_or_let_go(tools, await TemplateRecord.load(tools.kube, subject))
     except (SubjectGone, SubjectDeleting):
+        with suppress(SubjectGone, Forbidden):  # The watcher may not have listed the sets yet.
+            await SetRecord.read(tools.kube, subject)
+            return TemplateVerdict.GONE
         await lift(tools.kube, subject, was_strict=False)
         await discard_all(tools, subject)
         return TemplateVerdict.GONE

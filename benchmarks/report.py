@@ -148,6 +148,14 @@ def _targets(f, sizes):
             "A new instance beside 50 small rollouts, against idle",
             *(f["small_rollouts"]["one"], f["small_rollouts"]["idle"], 2),
         ),
+        lambda: _ratio(
+            f"Time per instance of a set in {2 * sizes.few:,} namespaces, against creating them",
+            *(1 / f["instance_set"]["set"]["rate"], 1 / f["instance_set"]["direct"]["rate"], 1.25),
+        ),
+        lambda: _ratio(
+            "One more member of that set, against one more instance",
+            *(f["instance_set"]["set"]["one"], f["instance_set"]["direct"]["one"], 2),
+        ),
     ]
 
 

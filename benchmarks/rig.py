@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import workload
 from crds.names import API_VERSION
+from crds.refs import ObjectRef
 from kube.client import Selection, connect
 from kube.watch import Watch
 from template_operator.stack.local import LocalStack
@@ -119,6 +120,12 @@ class Rig:
                 {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
             )
         return places
+
+    async def until_namespace_works(self, name):
+        """Kubernetes's controllers have then caught up with the namespaces before it too."""
+        for kind, own in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")):
+            while not await self.kube.find(ObjectRef("v1", kind, name, own)):
+                await asyncio.sleep(0.5)
 
     async def start_operator(self, command="run", *flags):
         operator = OperatorProcess(self.stack, f"{command}-{len(self.operators)}")

@@ -87,6 +87,16 @@ def instance(namespace, name, of="web"):
     }
 
 
+def instance_set(name, labels, of="web"):
+    spec = {
+        "generators": [{"namespaces": {"selector": {"matchLabels": labels}}}],
+        "template": {"spec": {"templateRef": {"name": of}}},
+    }
+    metadata = {"namespace": PLATFORM, "name": name}
+    kind = {"apiVersion": API_VERSION, "kind": "TemplateInstanceSet"}
+    return kind | {"metadata": metadata, "spec": spec}
+
+
 def write_chart(folder: Path):
     for name, text in _CHART.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Condition types and reasons of both kinds."""
+"""Condition types and reasons of all kinds."""
 
 from enum import StrEnum
 from typing import Literal
@@ -99,6 +99,14 @@ class Reason(StrEnum):
     REPOSITORY_UNREACHABLE = "RepositoryUnreachable"
     POLICY_ACTIVE = "PolicyActive"
     POLICY_INACTIVE = "PolicyInactive"
+    # TemplateInstanceSet
+    NO_MEMBERS = "NoMembers"
+    TOO_MANY_MEMBERS = "TooManyMembers"
+    MEMBERS_FAILED = "MembersFailed"
+    INVALID_MEMBER = "InvalidMember"
+    NAMESPACE_NOT_FOUND = "NamespaceNotFound"
+    SURVEY_FAILED = "SurveyFailed"
+
     INTERNAL_ERROR = "InternalError"
 
 

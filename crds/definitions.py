@@ -1,4 +1,4 @@
-"""The two CustomResourceDefinitions, generated from the models."""
+"""The CustomResourceDefinitions, generated from the models."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import yaml
 
 from crds.base import Json, Model
 from crds.instance import TemplateInstance
+from crds.instance_set import TemplateInstanceSet
 from crds.names import GROUP, VERSION
 from crds.template import Template
 
@@ -39,6 +40,20 @@ def definitions() -> list[Json]:
                 _column("Reason", _condition("Ready", "reason")),
                 _column("Revision", ".status.appliedRevision", priority=1),
                 _column("Sync", _condition("Synced", "reason"), priority=1),
+                _column("Message", _condition("Ready", "message"), priority=1),
+            ],
+        ),
+        _definition(
+            TemplateInstanceSet,
+            "tpls",
+            [
+                _column("Template", ".spec.template.spec.templateRef.name"),
+                *(
+                    _column(count.title(), f".status.{count}") | {"type": "integer"}
+                    for count in ("members", "ready", "failed", "leaving")
+                ),
+                _column("Reason", _condition("Ready", "reason")),
+                _column("Rollout", ".status.rollout.phase"),
                 _column("Message", _condition("Ready", "message"), priority=1),
             ],
         ),

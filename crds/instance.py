@@ -314,6 +314,8 @@ class TemplateInstanceStatus(Model):
     """For a Template with a rollout: the revision that a pass has last applied in full."""
     observed_turn: str | None = None
     """The value of the annotation turn, as the last pass that ended had read it."""
+    observed_set_turn: str | None = None
+    """In a set's rollout: the turn that the set had written when the last pass that ended began."""
     observed_reconcile: str | None = None
     """The last request of `reconcile --wait` whose pass has ended, or has begun to wait."""
     observed_rotation: str | None = None

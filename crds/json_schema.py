@@ -42,7 +42,7 @@ def combined_schema() -> Json:
     schemas = _by_kind()
     ours = {"type": "string", "pattern": "^" + GROUP.replace(".", r"\.") + "(/|$)"}
     return _DRAFT | {
-        "title": "Templates and TemplateInstances",
+        "title": "Templates, TemplateInstances and TemplateInstanceSets",
         "if": _having("apiVersion", ours),
         "then": _having("kind", {"enum": list(schemas)})
         | {

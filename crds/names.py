@@ -8,12 +8,14 @@ VERSION = "v2alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 TEMPLATE_KIND = "Template"
 INSTANCE_KIND = "TemplateInstance"
+SET_KIND = "TemplateInstanceSet"
 
 MAX_NESTING = 10
 """An instance, its children and theirs may be this many levels deep."""
 
 FIELD_MANAGER = "template-operator"
 SHARED_MANAGER = f"{FIELD_MANAGER}-shared"
+SET_MANAGER = f"{FIELD_MANAGER}-set"
 
 INSTANCE_LABEL = f"{GROUP}/instance"
 INSTANCE_NAME_LABEL = f"{GROUP}/instance-name"
@@ -58,12 +60,18 @@ RECONCILE_ANNOTATION = "reconcile.stakater.com/timestamp"
 AWAITED_SUFFIX = "/awaited"
 
 TEMPLATE_FINALIZER = f"{GROUP}/finalizer"
+SET_FINALIZER = f"{GROUP}/template-instance-set"
 INSTANCE_FINALIZER = f"{GROUP}/template-instance"
 JOB_FINALIZER = f"{GROUP}/job-outcome"
 UPSTREAM_OBJECT_FINALIZER = f"{GROUP}/template-instance-resource"
 
 SAVED_RENDER_LABEL = f"{GROUP}/saved-render"
 REVISIONS_LABEL = f"{GROUP}/revisions"
+SET_NAME_LABEL = f"{GROUP}/set-name"
+SET_NAMESPACE_LABEL = f"{GROUP}/set-namespace"
+SET_REF_ANNOTATION = f"{GROUP}/set-ref"
+SET_STAMP_ANNOTATION = f"{GROUP}/set-stamp"
+SET_TURN_ANNOTATION = f"{GROUP}/set-turn"
 WATCH_ROLE_LABEL = f"{GROUP}/aggregate-to-watch"
 
 OPERATOR_EXTRA = f"{GROUP}/operator"
@@ -74,8 +82,9 @@ LEASE = "template-operator"
 
 _SAVED_RENDER_PREFIX = "template-operator-render-"
 _REVISIONS_PREFIX = "template-operator-revisions-"
+_ROSTER_PREFIX = "template-operator-roster-"
 _RECORD_NAME = re.compile(
-    f"({_SAVED_RENDER_PREFIX}|{_REVISIONS_PREFIX})" + r"[0-9a-f]{8}-[-0-9a-f]{27,}"
+    f"({_SAVED_RENDER_PREFIX}|{_REVISIONS_PREFIX}|{_ROSTER_PREFIX})" + r"[0-9a-f]{8}-[-0-9a-f]{27,}"
 )
 _LABEL_LENGTH = 63
 _HASH_LENGTH = 10
@@ -118,6 +127,11 @@ def saved_render_name(instance_uid: str) -> str:
 def revisions_name(template_uid: str, digest: str = "") -> str:
     """The Secret that holds the Template's ledger or, with a digest, one revision's content."""
     return _REVISIONS_PREFIX + template_uid + f"-{digest}" * bool(digest)
+
+
+def roster_name(set_uid: str) -> str:
+    """The Secret that holds a set's record of the members that are leaving or in trouble."""
+    return _ROSTER_PREFIX + set_uid
 
 
 def revision_copy_name(template_name: str, suffix: str) -> str:

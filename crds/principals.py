@@ -42,3 +42,7 @@ def named_account(
     return Principal.of_account(
         instance_namespace, own_choice or apply_as["instanceServiceAccount"]
     )
+
+
+def is_trusted(trusted: frozenset[str], namespace: str) -> bool:
+    return not trusted.isdisjoint((namespace, "*"))

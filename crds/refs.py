@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND, group_of, tracked_gvk
+from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND, group_of, tracked_gvk
 from crds.raw import Json
 
 
@@ -37,6 +37,10 @@ class ObjectRef:
     def template(cls, namespace: str, name: str) -> Self:
         return cls(API_VERSION, TEMPLATE_KIND, namespace, name)
 
+    @classmethod
+    def instance_set(cls, namespace: str, name: str) -> Self:
+        return cls(API_VERSION, SET_KIND, namespace, name)
+
     @property
     def group_kind(self) -> tuple[str, str]:
         return group_of(self.api_version), self.kind
@@ -56,7 +60,7 @@ class ObjectRef:
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """The Template or instance that a workflow is for. One made again has another UID."""
+    """The Template, instance or set that a workflow is for. One made again has another UID."""
 
     namespace: str
     name: str
@@ -99,5 +103,6 @@ ROLES = ((RBAC_GROUP, "Role"), (RBAC_GROUP, "ClusterRole"))
 BINDINGS = ((RBAC_GROUP, "RoleBinding"), (RBAC_GROUP, "ClusterRoleBinding"))
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 INSTANCE = (group_of(API_VERSION), INSTANCE_KIND)
+INSTANCE_SET = (group_of(API_VERSION), SET_KIND)
 TEMPLATE = (group_of(API_VERSION), TEMPLATE_KIND)
 CRD_API_VERSION = "apiextensions.k8s.io/v1"

@@ -1,4 +1,4 @@
-"""A Template's `spec.rollout` and `status.rollout`."""
+"""The `spec.rollout` and `status.rollout` of a Template or a set."""
 
 import hashlib
 import json
@@ -15,16 +15,21 @@ from crds.base import (
     Model,
     SpecModel,
     Timestamp,
+    keyed_by,
     require,
     require_unique,
     rules,
 )
+from crds.conditions import Condition
 from crds.names import ABORT_ANNOTATION, APPROVE_ANNOTATION, PAUSE_ANNOTATION, RETRY_ANNOTATION
 
 LAST_STAGE = "rest"
 FAILURES_LISTED = 20
-SETTINGS = ("targetNamespaces", "applyAs", "sync", "rollout")
-"""The fields of a Template's spec that are not content. They hold at once for all instances."""
+SETTINGS = (
+    *("rollout", "targetNamespaces", "applyAs", "sync"),
+    *("generators", "removal", "createNamespaces", "deletionPolicy"),
+)
+"""These fields of a Template or a set are not content. They hold at once for all instances."""
 
 _NAME_IS_TAKEN = f"the name {LAST_STAGE} is kept for the instances that no stage takes"
 _UNIQUE_NAMES = "each stage needs a name of its own"
@@ -220,6 +225,19 @@ class RolloutStatus(Counts):
     @property
     def is_under_way(self) -> bool:
         return self.phase not in (*REFUSED, Phase.COMPLETE)
+
+
+class RolledStatus(Model):
+    """The part of a status that Templates and sets share."""
+
+    observed_generation: int | None = None
+    """The generation that this status describes."""
+    conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
+    """The results of the checks."""
+    rollout: RolloutStatus | None = None
+    """With spec.rollout: how far the newest revision has come."""
+    revision_key: str | None = Field(default=None, repr=False)
+    """With spec.rollout: the key of the encrypted ControllerRevisions beside this object."""
 
 
 def is_retry_asked(template: Json, rollout_id: str, phase: str) -> bool:

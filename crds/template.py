@@ -19,8 +19,7 @@ from crds.base import (
     require_unique,
     rules,
 )
-from crds.conditions import Condition
-from crds.rollout import Rollout, RolloutStatus, content_digest, content_in
+from crds.rollout import RolledStatus, Rollout, content_digest, content_in
 from crds.sources import DEFAULT_NEEDS_SOURCE, ValueFrom
 
 ParameterType = Literal["string", "number", "bool", "array", "object"]
@@ -321,7 +320,7 @@ class TemplateSpec(SpecModel):
         return content_digest(content_in(spec))[:10]
 
 
-class TemplateStatus(Model):
+class TemplateStatus(RolledStatus):
     phase: str | None = None
     """Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or rendered)."""
     reason: str | None = None
@@ -330,14 +329,6 @@ class TemplateStatus(Model):
     """That check's message."""
     sync_mode: str | None = None
     """spec.sync.mode as a word, also where it is absent or an unquoted off."""
-    observed_generation: int | None = None
-    """The generation that this status describes."""
-    conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
-    """The results of the checks."""
-    rollout: RolloutStatus | None = None
-    """With spec.rollout: how far the newest revision has come."""
-    revision_key: str | None = Field(default=None, repr=False)
-    """With spec.rollout: the key of the encrypted ControllerRevisions beside the Template."""
 
 
 class Template(Model):

@@ -65,6 +65,31 @@ groups:
             waiting for someone for a day.
           description: Approve, resume or abort it with template-operator rollout.
 
+      - alert: TemplateOperatorSetNotReady
+        expr: template_operator_set{reason!~"Reconciled|Progressing"} > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The set {{ $labels.set_namespace }}/{{ $labels.set_name }} is not Ready
+            ({{ $labels.reason }}).
+          description: >-
+            For the cause, run: template-operator status
+            -n {{ $labels.set_namespace }} set/{{ $labels.set_name }}
+
+      - alert: TemplateOperatorSetRolloutStalled
+        expr: template_operator_set{stalled="true"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The rollout of the set {{ $labels.set_namespace }}/{{ $labels.set_name }} has stopped
+            ({{ $labels.phase }}).
+          description: >-
+            For the cause, run: template-operator rollout status
+            -n {{ $labels.set_namespace }} set/{{ $labels.set_name }}
+
       - alert: TemplateOperatorNoActiveWatcher
         expr: absent(template_operator_blocked_cleanups)
         for: 5m

@@ -162,13 +162,13 @@ class Client:
                 "PATCH", ObjectRef.of(live), query, content_type, patch, "/status"
             )
 
-    async def create(self, obj: Json, *, dry_run: bool = False) -> Json:
+    async def create(self, obj: Json, *, dry_run: bool = False, manager: str = BOOKKEEPER) -> Json:
         resource = await self.discovery.resource(obj["apiVersion"], obj["kind"])
         path = resource.path(obj.get("metadata", {}).get("namespace"))
         headers = self._headers() | {"Content-Type": "application/json"}
         strict = {"fieldValidation": "Strict"} if dry_run else {}  # As an apply always is.
         return await self._send(
-            "POST", path, _write_options(BOOKKEEPER, dry_run) | strict, headers, obj
+            "POST", path, _write_options(manager, dry_run) | strict, headers, obj
         )
 
     async def delete(self, live: Json, *, propagation: Propagation = "Background") -> Json:

@@ -45,6 +45,10 @@ class OfflineCluster:
         found = (obj for objects in self._objects.values() for obj in objects.values())
         return tuple({f"{obj['apiVersion']}/{obj['kind']}" for obj in found})
 
+    @property
+    def all_namespaces(self) -> builtins.list[Json]:
+        return list(self._of_kind("v1", "Namespace").values())
+
     def namespace_labels(self, name: str) -> dict[str, str] | None:
         namespace = self._of_kind("v1", "Namespace").get(("", name))
         return None if namespace is None else dict(namespace["metadata"]["labels"])

@@ -90,5 +90,8 @@ class Course:
     def refuse(self, phase: Phase, cause: str) -> None:
         self.progress.step, self.progress.cause, self.progress.trial = Step.OVER, cause, None
         self.say(
-            Wait(phase, f"{cause} Edit the Template, or run: template-operator rollout retry.")
+            Wait(
+                phase,
+                f"{cause} Edit the {self.settings.noun}, or run: template-operator rollout retry.",
+            )
         )

@@ -22,6 +22,8 @@ class Report:
     """This is the only time that a rollout knows, so no wait ends on an old report."""
     watched_since: float
     """The watcher has seen no outage since this time."""
+    rival: str = ""
+    """This names the Template or set whose rollout to some of these members goes first."""
 
     def pack(self) -> str:
         return base64.b64encode(zlib.compress(_JSON.dump_json(self), level=3)).decode()

@@ -15,6 +15,7 @@ from rollouts.approvals import EVERYTHING, UNTRIED, ask_for, is_given
 from rollouts.clock import Clock
 from rollouts.course import Course, Wait
 from rollouts.judging import Judgement, Verdict
+from rollouts.rivals import while_a_rival_is_at_work
 
 # However long ago a soak began, it does not end on statuses that an outage has left stale.
 _LEAST_SOAK_WATCHED = 10
@@ -64,6 +65,10 @@ def somebody_can_try(moment: Moment) -> Wait | None:
 
 def suspensions_have_ended(moment: Moment) -> Wait | None:
     return absence.while_some_come_and_go(moment.course, moment.clock, Phase.PROGRESSING)
+
+
+def no_rival_is_at_work(moment: Moment) -> Wait | None:
+    return while_a_rival_is_at_work(moment.course, Phase.PROGRESSING)
 
 
 def stage_is_approved(moment: Moment) -> Wait | None:
@@ -158,6 +163,7 @@ FOR_ANY_PROGRESS: Sequence[Rule] = (
     not_paused,
     somebody_can_try,
     stage_is_approved,
+    no_rival_is_at_work,
     suspensions_have_ended,
 )
 TO_GIVE_A_TURN: Sequence[Rule] = (nobody_has_fallen, first_pods_are_proven)

@@ -29,3 +29,5 @@ class Settings:
     freezes: bool = False
     baseline: Content | None = None
     """A member has last applied this content before there was a rollout."""
+    noun: str = "Template"
+    """Messages call the subject this."""

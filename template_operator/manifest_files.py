@@ -49,7 +49,7 @@ class Manifest:
         return f"{self.file}:{line}"
 
     def parse(self, model: type[ModelType], namespace: str) -> ModelType:
-        """As a Template or TemplateInstance, in `namespace` unless it names its own."""
+        """As one of our kinds, in `namespace` unless it names its own."""
         content = _without_nulls(self.content)
         content.pop("status", None)
         if isinstance(metadata := content.get("metadata"), dict):
@@ -156,13 +156,13 @@ def _check_type(manifest: Manifest) -> None:
     match manifest.content:
         case {"apiVersion": str(api_version), "kind": str(kind)}:
             # OpenShift has a kind named Template too.
-            meant_ours = kind == names.INSTANCE_KIND or "stakater" in api_version
-            if kind in (names.TEMPLATE_KIND, names.INSTANCE_KIND):
+            meant_ours = kind != names.TEMPLATE_KIND or "stakater" in api_version
+            if kind in (names.TEMPLATE_KIND, names.INSTANCE_KIND, names.SET_KIND):
                 if meant_ours and not manifest.is_ours(kind):
                     where = manifest.location(["apiVersion"])
                     raise CommandError(f"{where}: a {kind} needs apiVersion {names.API_VERSION}")
             elif api_version == names.API_VERSION:
-                kinds = f"{names.TEMPLATE_KIND} or {names.INSTANCE_KIND}"
+                kinds = f"{names.TEMPLATE_KIND}, {names.INSTANCE_KIND} or {names.SET_KIND}"
                 raise CommandError(f"{manifest.location(['kind'])}: kind must be {kinds}")
         case _:
             problem = "not a Kubernetes object: it needs apiVersion and kind"

@@ -12,7 +12,7 @@ from crds.base import Json, LabelSelector, ObjectMeta
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
 from crds.names import MAX_NESTING
-from crds.refs import INSTANCE, ObjectRef
+from crds.refs import INSTANCE, ObjectRef, template_ref_of
 from crds.template import Template
 from objects.ordering import waves_of
 from objects.ownership import annotations_of
@@ -30,6 +30,7 @@ from rendering.sources import SourceMissing
 from template_operator import tools
 from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
+from template_operator.offline_sets import instances_of_sets
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,19 @@ async def render_each(
     return done
 
 
+def with_members(manifests: list[Manifest], namespace: str) -> tuple[list[Manifest], list[Json]]:
+    """Adds the sets' instances whose Templates are in the files. Also returns all of them."""
+    if not any(manifest.is_ours(names.SET_KIND) for manifest in manifests):
+        return manifests, []
+    cluster = OfflineCluster(map(_as_source, manifests), namespace)
+    members = list(instances_of_sets(manifests, cluster, namespace))
+    ours = (each for each in manifests if each.is_ours(names.TEMPLATE_KIND))
+    given = {_name(each.parse(Template, namespace)) for each in ours}
+    refs = (template_ref_of(member.content) for member in members)
+    followed = (m for m, r in zip(members, refs, strict=True) if f"{r.namespace}/{r.name}" in given)
+    return [*manifests, *followed], [member.content for member in members]
+
+
 def _children(
     parent: _Binding, objects: list[Json], templates: list[tuple[Template, Manifest]]
 ) -> Iterator[_Binding]:
@@ -123,6 +137,8 @@ def _bindings(
             instances[_name(instance)] = (instance, manifest)
     if instances:
         return [_Binding(*each, *_template_of(*each, templates)) for each in instances.values()]
+    if any(manifest.is_ours(names.SET_KIND) for manifest in manifests):
+        return []
     if not templates:
         raise CommandError(f"the files hold no Template or TemplateInstance of {names.API_VERSION}")
     latest = {_name(template): (template, manifest) for template, manifest in templates}

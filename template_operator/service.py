@@ -33,6 +33,7 @@ from temporalio.runtime import (
 from temporalio.service import RPCError
 
 from crds.names import LEASE
+from crds.principals import is_trusted
 from kube.client import Client
 from kube.errors import KubeError
 from kube.lease import Lease
@@ -139,7 +140,7 @@ class Service:
         if not self._watches:
             return worker
         lease = self._lease = Lease(kube, namespace, LEASE, f"{socket.gethostname()}-{os.getpid()}")
-        watcher = partial(self._watch, kube, temporal, namespace, lease)
+        watcher = partial(self._watch, kube, temporal, namespace, trusted, lease)
         if self._embedded:
             # Two embedded servers would each run a workflow for the same instance.
             return [partial(lease.lead, partial(_together, watcher, *worker)), self._mind_embedded]
@@ -197,12 +198,18 @@ class Service:
             await work(temporal, tools, self._settings)
 
     async def _watch(
-        self, kube: Client, temporal: TemporalClient, namespace: str, lease: Lease
+        self,
+        kube: Client,
+        temporal: TemporalClient,
+        namespace: str,
+        trusted: frozenset[str],
+        lease: Lease,
     ) -> None:
         self._watcher = Watcher(
             kube,
             Workflows(temporal, self._settings.task_queue),
             namespace=namespace,
+            trusts=partial(is_trusted, trusted),
             sweep_seconds=self._settings.sweep_interval,
             bulk_slots=self._settings.bulk_concurrency,
             resync_seconds=self._settings.resync_interval,

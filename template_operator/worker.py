@@ -14,8 +14,10 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 from activities.advance_rollout import advance_rollout
 from activities.apply import apply
 from activities.ask_for_report import ask_for_report
+from activities.check_set import check_set
 from activities.check_template import check_template
 from activities.finalize import finalize
+from activities.finalize_set import finalize_set
 from activities.observe import observe
 from activities.preflight import preflight
 from activities.prune import prune
@@ -23,20 +25,24 @@ from activities.read.snapshot import new_snapshot_cache
 from activities.render import render
 from activities.repair import repair
 from activities.report.bugs import report_bug
+from activities.report_set import report_set
 from activities.runtime import contracts
 from activities.runtime.activity import as_activity
 from activities.runtime.shares import NamespaceShares
 from activities.runtime.toolbox import Toolbox
+from activities.survey_set import survey_set
+from activities.sync_members import sync_members
 from rendering.renderer import Renderer
 from rendering.sandbox.memory_budget import container_limit
 from template_operator.errors import CommandError
 from template_operator.settings import Settings
 from template_operator.tools import program
 from workflows.instance import InstanceWorkflow
+from workflows.instance_set import SetWorkflow
 from workflows.rollout import RolloutWorkflow
 from workflows.template import TemplateWorkflow
 
-WORKFLOWS = [InstanceWorkflow, TemplateWorkflow, RolloutWorkflow]
+WORKFLOWS = [InstanceWorkflow, TemplateWorkflow, SetWorkflow, RolloutWorkflow]
 
 _CACHED_WORKFLOWS = 600
 # Most of these only wait for their namespace's turn, so one namespace can't use them up.
@@ -60,6 +66,11 @@ def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
         (contracts.PRUNE, partial(prune, tools)),
         (contracts.FINALIZE, partial(finalize, tools)),
         (contracts.CHECK_TEMPLATE, partial(check_template, tools)),
+        (contracts.CHECK_SET, partial(check_set, tools)),
+        (contracts.SURVEY_SET, partial(survey_set, tools)),
+        (contracts.SYNC_MEMBERS, partial(sync_members, tools)),
+        (contracts.REPORT_SET, partial(report_set, tools)),
+        (contracts.FINALIZE_SET, partial(finalize_set, tools)),
         (contracts.ADVANCE_ROLLOUT, partial(advance_rollout, tools)),
         (contracts.PREFLIGHT, partial(preflight, tools)),
         (contracts.ASK_FOR_REPORT, partial(ask_for_report, tools)),

@@ -27,7 +27,7 @@ def test_the_reference_names_every_field_condition_and_reason():
     quoted = " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs" / "api.md").read_text()))
     schemas = [each["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for each in definitions()]
     wanted = {*ConditionType, *Reason, *(name for each in schemas for name in field_names(each))}
-    assert wanted - set(re.findall(r"\w+", quoted)) == {"metadata"}
+    assert wanted - set(re.findall(r"\w+", quoted)) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -8,7 +8,8 @@ from functools import partial
 
 from activities.runtime.contracts import Watches
 from crds.conditions import Reason
-from crds.names import INSTANCE_KIND
+from crds.names import INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
+from sets.tally import Tally
 from watcher.accounts import Accounts
 from watcher.catch_up import until
 from watcher.directory import Directory
@@ -19,6 +20,7 @@ from watcher.reporter import Reporter
 from watcher.source_watches import SourceWatches
 from watcher.stranded import Examiner
 from watcher.temporal import Workflows
+from workflows.signals import Cause
 
 _PASS_SECONDS, _OBSERVATION_SECONDS = 0.5, 0.15
 
@@ -32,6 +34,7 @@ class Delivery:
     accounts: Accounts
     examiner: Examiner
     reporter: Reporter
+    tally_of: Callable[[str], Tally | None]
     knows_all_instances: Callable[[], bool]
     is_watching: Callable[[], bool]
     _changes: dict[str, asyncio.Event] = field(default_factory=dict)
@@ -41,7 +44,15 @@ class Delivery:
         if signal.kind == ROLLOUT:
             await until(self.is_watching)  # A report that is outdated would be false evidence.
             report = self.reporter.report_on(signal.subject.uid)
-            await self.workflows.deliver_report(signal.subject, report)
+            kind = SET_KIND if signal.subject.uid in self.directory.sets else TEMPLATE_KIND
+            await self.workflows.deliver_report(signal.subject, kind, report)
+            return partial(self.workflows.wait_until_done, signal)
+        if signal.kind == SET_KIND:
+            await until(self.is_watching)
+            # A member that joins does not wait for a count of all others, which follows by itself.
+            is_counted = signal.cause != Cause.SOURCE or signal.has_tally
+            tally = self.tally_of(signal.subject.uid) if is_counted else None
+            await self.workflows.deliver_to_set(signal, tally)
             return partial(self.workflows.wait_until_done, signal)
         known = self.directory.instances.get(signal.subject.uid)
         if known is None:

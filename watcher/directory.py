@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
-from crds.names import INSTANCE_KIND, TEMPLATE_KIND
+from crds.names import INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from crds.refs import Subject
-from watcher.known import KnownInstance, KnownTemplate, Source
+from sets.members import Namespace
+from watcher.known import KnownInstance, KnownSet, KnownTemplate, Rolled, Source
 from watcher.queue import ROLLOUT, Lane, QueuedSignal, SignalQueue
 from workflows.signals import Cause
 
@@ -45,6 +46,11 @@ class Directory:
         self.instances = instances
         self.templates = templates
         self.templates_by_place: dict[str, KnownTemplate] = {}
+        self.sets: dict[str, KnownSet] = {}
+        self.sets_by_place: dict[str, KnownSet] = {}
+        self.namespaces: dict[str, Namespace] = {}
+        """The keys are their names."""
+        self.by_set: Index[str] = Index(lambda known: [known.in_set.place] if known.in_set else ())
         self.by_template: Index[str] = Index(lambda known: [known.template])
         self.by_namespace: Index[str] = Index(lambda known: [known.subject.namespace])
         self.by_kind: Index[str] = Index(lambda known: known.kinds)
@@ -56,6 +62,7 @@ class Directory:
     def reindex(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         for index in (
             self.by_template,
+            self.by_set,
             self.by_namespace,
             self.by_kind,
             self.by_source,
@@ -72,8 +79,9 @@ class Directory:
 
     @property
     def subjects(self) -> dict[Subject, str]:
-        """Gives the kind of each instance and Template, all of which should have a workflow."""
+        """Gives the kind of each instance, Template and set. All should have a workflow."""
         instances = {known.subject: INSTANCE_KIND for known in self.instances.values()}
+        instances |= {known.subject: SET_KIND for known in self.sets.values()}
         return instances | {known.subject: TEMPLATE_KIND for known in self.templates.values()}
 
     def named(self, place: str) -> KnownInstance | None:
@@ -82,13 +90,22 @@ class Directory:
         return next((each for each in neighbours if str(each.subject) == place), None)
 
     @property
-    def rolling(self) -> list[KnownTemplate]:
-        """Gives the Templates whose rollout has work, and so should have a workflow."""
-        return [t for t in self.templates.values() if t.rollout and t.rollout.needs_workflow]
+    def rolling(self) -> list[Rolled]:
+        """Gives the Templates and sets whose rollout has work, and so should have a workflow."""
+        subjects: list[Rolled] = [*self.templates.values(), *self.sets.values()]
+        return [each for each in subjects if each.rollout and each.rollout.needs_workflow]
 
-    def signal_turn(self, known: KnownInstance) -> None:
-        """A turn counts towards the share of the Template's namespace, not the instance's."""
-        share = known.template.partition("/")[0]
+    def rolled(self, uid: str) -> Rolled | None:
+        return self.templates.get(uid) or self.sets.get(uid)
+
+    def set_of(self, instance: KnownInstance) -> KnownSet | None:
+        """A set outside the trusted namespaces has no instance in another."""
+        found = self.sets_by_place.get(instance.in_set.place) if instance.in_set else None
+        return found if found and found.generators.reaches(instance.subject.namespace) else None
+
+    def signal_turn(self, known: KnownInstance, giver: str) -> None:
+        """A turn counts towards the share of the Template's or set's namespace."""
+        share = giver.partition("/")[0]
         reason, flow = "its turn in a rollout came", f"turns in {share}"
         self.signal_instance(known.subject, reason, Lane.ROLLOUT, flow=flow, share=share)
 
@@ -142,8 +159,11 @@ class Directory:
         dependents = (self.instances[uid] for uid in self.by_dependency[str(known.subject)])
         parent, template = self.instances.get(known.parent), self.template_of(known)
         is_rolling = template and template.rollout and template.rollout.needs_workflow
+        the_set = self.set_of(known)
+        is_set_rolling = the_set and the_set.rollout and the_set.rollout.needs_workflow
         return bool(
             known.waits
+            or (is_set_rolling and known.in_set and known.in_set.turn and known.gate != "Passed")
             or (parent and parent.waits)
             or any(each.waits for each in dependents)
             or (is_rolling and known.turn and known.gate != "Passed")
@@ -162,10 +182,30 @@ class Directory:
         """`details` are further fields of a QueuedSignal."""
         signal = QueuedSignal(INSTANCE_KIND, subject, cause, reason, lane, **details)
         known = self.instances.get(subject.uid)
+        if known and known.in_set and lane == Lane.URGENT:
+            # One edit of a set reaches many namespaces, and must not crowd others out.
+            signal.flow = signal.flow or f"set {known.in_set.place}"
         template = self.template_of(known) if known and not known.deleting else None
         if template and template.is_chart and cause == Cause.CHANGE:
             signal.weight = _WEIGHT_OF_A_CHART
         self.queue.post(signal, paced=paced)
+
+    def signal_set(
+        self, subject: Subject, cause: Cause, reason: str, namespaces: Iterable[str] = ()
+    ) -> None:
+        flow, listed = f"sets in {subject.namespace}", tuple(namespaces)
+        self.queue.post(
+            QueuedSignal(
+                SET_KIND,
+                subject,
+                cause,
+                reason,
+                Lane.URGENT,
+                flow,
+                namespaces=listed,
+                has_tally=cause != Cause.SOURCE,
+            )
+        )
 
     def signal_template(
         self, subject: Subject, reason: str, lane: Lane = Lane.URGENT, *, paced: bool = False

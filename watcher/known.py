@@ -1,4 +1,4 @@
-"""Defines the little that the watcher remembers of each Template and instance."""
+"""Defines the little that the watcher remembers of each Template, set and instance."""
 
 import sys
 import zlib
@@ -18,6 +18,9 @@ from crds.names import (
     FIRST_KINDS_ANNOTATION,
     FROZEN_ANNOTATION,
     INSTANCE_FINALIZER,
+    SET_FINALIZER,
+    SET_STAMP_ANNOTATION,
+    SET_TURN_ANNOTATION,
     TEMPLATE_FINALIZER,
     TURN_ANNOTATION,
     tracked_gvk,
@@ -30,15 +33,27 @@ from crds.times import seconds_at
 from objects.applied_as import applied_as_of
 from objects.first_kinds import first_kinds_of
 from objects.freezing import freezes, sync_mode_of
+from objects.health import condition_of
 from objects.ownership import annotations_of, owner_uid
+from objects.set_marks import SetStamp, set_of, stamp_of
 from rendering.object_rules import IgnoredFields
-from rollouts.member import Member
+from rollouts.member import MESSAGE_LIMIT, Member
+from sets.members import Generators
 
 OVERDUE_SECONDS = 5
 """A change that is younger than this is not reported as unhandled."""
+SET_COUNTS = ("members", "ready", "failed", "suspended", "leaving")
 NAMESPACES = tracked_gvk("v1", "Namespace")
 _NO_INPUTS = dict.fromkeys(
-    (TURN_ANNOTATION, APPLIED_AS_ANNOTATION, FIRST_KINDS_ANNOTATION, FROZEN_ANNOTATION), ""
+    (
+        TURN_ANNOTATION,
+        APPLIED_AS_ANNOTATION,
+        SET_STAMP_ANNOTATION,
+        SET_TURN_ANNOTATION,
+        FIRST_KINDS_ANNOTATION,
+        FROZEN_ANNOTATION,
+    ),
+    "",
 )
 
 
@@ -155,6 +170,68 @@ class KnownTemplate:
 
 
 @dataclass(frozen=True, slots=True)
+class KnownSet:
+    subject: Subject
+    generation: int
+    inputs: int
+    protected: bool
+    deleting: bool
+    generators: Generators
+    template: str
+    rollout: KnownRollout | None
+    reason: str
+    """This is the reason of Ready."""
+    counts: tuple[int, ...]
+    """These are the status's SET_COUNTS."""
+    freezes = False
+
+    @classmethod
+    def of(cls, obj: Json, generators: Generators) -> Self:
+        metadata, status = obj["metadata"], obj.get("status", {})
+        template = template_ref_of(obj | {"spec": obj["spec"]["template"]["spec"]})
+        return cls(
+            subject_of(obj),
+            metadata["generation"],
+            _inputs(obj),
+            SET_FINALIZER in metadata.get("finalizers", ()),
+            "deletionTimestamp" in metadata,
+            generators,
+            f"{template.namespace}/{template.name}",
+            KnownRollout.of(obj),
+            condition_of(obj, ConditionType.READY, "reason") or "",
+            tuple(status.get(count, 0) for count in SET_COUNTS),
+        )
+
+    @property
+    def place(self) -> str:
+        return str(self.subject)
+
+
+Rolled = KnownTemplate | KnownSet
+"""Each of these can have a rollout."""
+
+
+class InSet(NamedTuple):
+    """Holds what the watcher remembers of an instance that a set owns."""
+
+    place: str
+    """This is the set's `namespace/name`."""
+    stamp: SetStamp
+    turn: str
+    """The rollout has told the set of this turn. The stamp shows whether the set has acted."""
+    observed_turn: str
+
+    @classmethod
+    def of(cls, instance: Json) -> "InSet | None":
+        if not (place := set_of(instance)) or (stamp := stamp_of(instance)) is None:
+            return None
+        turn = annotations_of(instance).get(SET_TURN_ANNOTATION, "")[:MESSAGE_LIMIT]
+        observed = at(instance, "status", "observedSetTurn") or ""
+        stamp = stamp._replace(content=sys.intern(stamp.content), turn=sys.intern(stamp.turn))
+        return cls(sys.intern(place), stamp, sys.intern(turn), sys.intern(observed))
+
+
+@dataclass(frozen=True, slots=True)
 class KnownInstance:
     subject: Subject
     template: str
@@ -197,6 +274,7 @@ class KnownInstance:
     """This is the name in its `serviceAccountRef`."""
     applied_as: str = ""
     """This is the text of its `status.appliedAs`, for a cleanup after it has gone."""
+    in_set: InSet | None = None
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -237,6 +315,7 @@ class KnownInstance:
             observed_turn=sys.intern(status.get("observedTurn", "")),
             has_pending_write=any("pendingWrite" in entry for entry in entries),
             waits="wait" in status,
+            in_set=InSet.of(obj),
             own_account=at(obj, "spec", "serviceAccountRef", "name"),
             applied_as=record.text if (record := applied_as_of(obj)) else "",
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from watcher.known import OVERDUE_SECONDS, KnownInstance, KnownTemplate
+from watcher.known import OVERDUE_SECONDS, SET_COUNTS, KnownInstance, KnownSet, KnownTemplate
 from watcher.watcher import Watcher
 
 _UNKNOWN = "Unknown"  # Prometheus drops a label that is empty.
@@ -35,6 +35,7 @@ class WatcherMetrics(Collector):
         )
         yield from _blocked_cleanups([each for each in instances if each.blocked])
         yield _rollouts(list(self._watcher.templates.known.values()))
+        yield from _sets(list(self._watcher.sets))
         yield _unhandled(self._watcher.unhandled_changes())
         yield GaugeMetricFamily(
             "template_operator_signals_waiting",
@@ -61,6 +62,27 @@ def _rollouts(templates: Iterable[KnownTemplate]) -> Metric:
             state = rollout.phase or _UNKNOWN, str(rollout.is_stalled).lower()
             family.add_metric((each.subject.namespace, each.subject.name, *state), 1)
     return family
+
+
+def _sets(sets: list[KnownSet]) -> Iterator[Metric]:
+    place = ["set_namespace", "set_name"]
+    states = GaugeMetricFamily(
+        "template_operator_set",
+        "1 for each set, with the reason of Ready and the phase of its rollout, if it has one.",
+        labels=[*place, "reason", "phase", "stalled"],
+    )
+    counts = GaugeMetricFamily(
+        "template_operator_set_members",
+        "The counts in each set's status.",
+        labels=[*place, "count"],
+    )
+    for each in sets:
+        name, rollout = (each.subject.namespace, each.subject.name), each.rollout
+        phase, is_stalled = (rollout.phase, rollout.is_stalled) if rollout else ("", False)
+        states.add_metric((*name, each.reason or _UNKNOWN, phase, str(is_stalled).lower()), 1)
+        for count, value in zip(SET_COUNTS, each.counts, strict=True):
+            counts.add_metric((*name, count), value)
+    yield from (states, counts)
 
 
 def _unhandled(changes: Iterable[tuple[KnownInstance, float]]) -> Metric:

@@ -19,7 +19,7 @@ from crds.refs import Subject
 from workflows.signals import Cause
 
 ROLLOUT = "Rollout"
-"""This is the kind of a signal for a rollout's workflow, besides the two kinds of objects."""
+"""This is the kind of a signal for a rollout's workflow, besides the kinds of objects."""
 
 URGENT_SLOTS = 16
 _URGENT_PER_BULK_SLOT = 4  # Whoever adds workers raises the bulk slots, and a flood needs more too.
@@ -28,6 +28,7 @@ _RETRY_SECONDS = 1.0
 _EDITING_SECONDS = 2.0  # Someone who has just made an edit is likely to make another.
 _SET_ASIDE_SECONDS = 10.0
 _MOST_SET_ASIDE = 200
+_MOST_NAMESPACES = 1000
 _HEALTH_DELAY = 0.15  # Controllers write a status several times in a row.
 # Events of one instance's objects and sources pass freely in a burst, and then once a second.
 _BURST, _STEADY_SECONDS = 8, 1.0
@@ -66,6 +67,9 @@ class QueuedSignal:
     feedback: bool = False
     late_kinds: tuple[str, ...] = ()
     dependent_namespaces: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    """A set is to look at its members in these."""
+    has_tally: bool = False
     start: bool = False
     """It starts a workflow even for an instance that is gone."""
     serial: int = 0
@@ -89,6 +93,10 @@ class QueuedSignal:
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
         self.applied_as = other.applied_as or self.applied_as
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
+        self.namespaces = tuple(dict.fromkeys([*self.namespaces, *other.namespaces]))
+        if len(self.namespaces) > _MOST_NAMESPACES:  # A survey covers them all.
+            self.cause, self.namespaces = Cause.CHANGE, ()
+        self.has_tally |= other.has_tally
         self.start |= other.start
         self.serial = min(self.serial, other.serial)
 

@@ -91,6 +91,9 @@ class Sweep:
             # The resync finds what no watch reports, such as a change of a `lookup`.
             if is_resync_due(uid, since, self._swept_at, self._resync_seconds):
                 directory.signal_instance(known.subject, "a periodic check was due", Lane.BULK)
+        for uid, the_set in directory.sets.items():
+            if is_resync_due(uid, since, self._swept_at, self._resync_seconds):
+                directory.signal_set(the_set.subject, Cause.CHANGE, "a periodic check was due")
         self._unfinished = unfinished
         return overdue
 
@@ -118,7 +121,7 @@ class Sweep:
             if subject.uid not in self._directory.instances:
                 self._directory.signal_instance(subject, BY_THE_SWEEP, Lane.BULK, start=True)
         async for subject in self._subjects_of(REVISIONS_LABEL):
-            if subject.uid not in self._directory.templates:
+            if self._directory.rolled(subject.uid) is None:
                 self._directory.signal_template(subject, BY_THE_SWEEP, Lane.BULK)
 
     async def _subjects_of(self, label: str) -> AsyncIterator[Subject]:

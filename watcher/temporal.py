@@ -20,18 +20,21 @@ from activities.runtime.contracts import (
     Watches,
     instance_workflow_id,
     rollout_workflow_id,
+    set_workflow_id,
     template_workflow_id,
 )
-from crds.names import INSTANCE_KIND, TEMPLATE_KIND
+from crds.names import INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from crds.refs import Subject
+from sets.tally import Tally
 from watcher.diagnosis import Diagnosis, diagnose
 from watcher.queue import ROLLOUT, QueuedSignal, Undelivered
 from watcher.search_attributes import SearchAttributes
 from workflows import display
 from workflows.display import POSITION, Position
 from workflows.instance import INSTANCE_WORKFLOW
+from workflows.instance_set import SET_WORKFLOW, SetState
 from workflows.rollout import REPLACED_WORKFLOWS, ROLLOUT_WORKFLOW
-from workflows.signals import CURRENT_STEP, LOOK_AGAIN, REPORT, PackedReport, Signal
+from workflows.signals import CURRENT_STEP, LOOK_AGAIN, REPORT, PackedReport, SetSignal, Signal
 from workflows.state import VERSION, InstanceState
 from workflows.steps import WORKFLOW_TASK_TIMEOUT
 from workflows.template import TEMPLATE_WORKFLOW
@@ -39,10 +42,16 @@ from workflows.template import TEMPLATE_WORKFLOW
 _RPC_TIMEOUT = timedelta(seconds=10)
 _BACK_PRESSURE_TIMEOUT = timedelta(seconds=5)
 _LONGEST_APPLY_AWAITED = 30
-_KIND_OF_PREFIX = {"templateinstance": INSTANCE_KIND, "template": TEMPLATE_KIND, "rollout": ROLLOUT}
+_KIND_OF_PREFIX = {
+    "templateinstance": INSTANCE_KIND,
+    "template": TEMPLATE_KIND,
+    "templateinstanceset": SET_KIND,
+    "rollout": ROLLOUT,
+}
 _WORKFLOWS = {
     INSTANCE_KIND: (INSTANCE_WORKFLOW, instance_workflow_id),
     TEMPLATE_KIND: (TEMPLATE_WORKFLOW, template_workflow_id),
+    SET_KIND: (SET_WORKFLOW, set_workflow_id),
     ROLLOUT: (ROLLOUT_WORKFLOW, rollout_workflow_id),
 }
 
@@ -94,19 +103,28 @@ class Workflows:
             else:
                 await handle.signal(LOOK_AGAIN, signal, rpc_timeout=_RPC_TIMEOUT)
 
-    async def deliver_report(self, template: Subject, report: PackedReport) -> None:
-        """Starts the rollout's workflow too, if none is running."""
-        workflow_id = rollout_workflow_id(template)
+    async def deliver_report(self, subject: Subject, kind: str, report: PackedReport) -> None:
+        await self._start_with(ROLLOUT, subject, [subject, False, kind], REPORT, report)
+
+    async def deliver_to_set(self, queued: QueuedSignal, tally: Tally | None) -> None:
+        signal, state = SetSignal(queued.cause, queued.namespaces, tally), SetState(queued.subject)
+        await self._start_with(SET_KIND, queued.subject, [state], LOOK_AGAIN, signal)
+
+    async def _start_with(
+        self, kind: str, subject: Subject, arguments: list[object], name: str, signal: object
+    ) -> None:
+        """Sends the signal, and starts the workflow too if none is running."""
+        workflow_id = _workflow_id(kind, subject)
         with self._delivering(workflow_id, start=True):
             await self._temporal.start_workflow(
-                ROLLOUT_WORKFLOW,
-                args=[template, False],
+                _WORKFLOWS[kind][0],
+                args=arguments,
                 id=workflow_id,
                 task_queue=self.task_queue,
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
-                static_summary=f"{ROLLOUT} {template}",
-                start_signal=REPORT,
-                start_signal_args=[report],
+                static_summary=f"{kind} {subject}",
+                start_signal=name,
+                start_signal_args=[signal],
                 rpc_timeout=_RPC_TIMEOUT,
             )
 

@@ -1,7 +1,7 @@
 """Decides which event makes which workflow look again."""
 
 import asyncio
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,25 +9,28 @@ import structlog
 
 from crds.base import Json
 from crds.conditions import Reason
-from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
+from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from crds.refs import CRD, CRD_API_VERSION, Subject
 from kube.client import Client, Selection
 from kube.errors import KindNotServed
 from kube.watch import Listener, Watch
-from objects.ownership import annotations_of, labels_of
+from objects.ownership import annotations_of
 from objects.policies import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
+from sets.members import Namespace
 from watcher.accounts import Accounts
 from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.delivery import Delivery
 from watcher.directory import Directory
-from watcher.known import KnownInstance, KnownTemplate, digest
+from watcher.fleets import Fleets
+from watcher.known import KnownInstance, KnownSet, KnownTemplate
 from watcher.mirror import Mirror
 from watcher.object_watches import ObjectWatches
 from watcher.queue import Lane, SignalQueue
 from watcher.reporter import Reporter
 from watcher.rights import RBAC_KINDS, rights_changed
 from watcher.served_apis import ServedApis
+from watcher.sets import Sets
 from watcher.source_watches import SourceWatches
 from watcher.sweep import Sweep
 from watcher.temporal import Workflows
@@ -37,11 +40,6 @@ _SETTLE_SECONDS = 30
 _MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST)
 
 log = structlog.get_logger()
-
-
-class KnownNamespace(NamedTuple):
-    name: str
-    labels: int
 
 
 class KnownPolicy(NamedTuple):
@@ -56,6 +54,7 @@ class Watcher:
         workflows: Workflows,
         *,
         namespace: str,
+        trusts: Callable[[str], bool],
         sweep_seconds: float,
         bulk_slots: int,
         resync_seconds: float = 0,
@@ -72,7 +71,7 @@ class Watcher:
             on_deletion=self._instance_deleted,
         )
         self.templates = Mirror(KnownTemplate.of, self._template_changed, self._log_health)
-        self._namespaces = Mirror(_known_namespace, self._namespace_changed, self._log_health)
+        self._namespaces = Mirror(Namespace.of, self._namespace_changed, self._log_health)
         self._directory = directory = Directory(
             self.instances.known, self.templates.known, self.queue
         )
@@ -83,7 +82,8 @@ class Watcher:
         self._kube = kube
         self._workflows = workflows
         self._sweep = Sweep(kube, workflows, directory, namespace, sweep_seconds, resync_seconds)
-        self._reporter = Reporter(directory, self._is_in_outage)
+        self._reporter = Reporter(directory, Fleets(directory, trusts), self._is_in_outage)
+        self._sets = Sets(directory, self._reporter, trusts)
         self._delivery: Delivery = Delivery(
             workflows,
             directory,
@@ -92,11 +92,17 @@ class Watcher:
             self._accounts,
             self._sweep.examiner,
             self._reporter,
+            lambda uid: self._sets.tally(uid, self._essential[INSTANCE_KIND].position),
             lambda: self.instances.complete,
             lambda: not self.problem,
         )
         self._catch_up = CatchUp(directory)
         self._essential: dict[str, Watch] = {}
+        self._of_sets: dict[str, Watch] = {}
+
+    @property
+    def sets(self) -> Collection[KnownSet]:
+        return self._directory.sets.values()
 
     @property
     def problem(self) -> str | None:
@@ -175,7 +181,10 @@ class Watcher:
         for uid in self._checkpoint.owed:
             self._catch_up.changed(uid)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
-        self._reporter.started()
+        self._reporter.started(self.templates.known.values())
+        # Templates and instances work without the sets' CRD, so this watch is not essential.
+        mirror = Mirror(self._sets.summarize, self._sets.set_changed, self._sets_listed)
+        self._of_sets[SET_KIND] = self._watch(Selection(API_VERSION, SET_KIND), mirror)
         self._accounts.compare_with_statuses()
         kinds = self._objects, self._sources
         for each in kinds:
@@ -194,6 +203,12 @@ class Watcher:
         if has_checkpoint:
             await self._sweep.start_missing()
 
+    def _sets_listed(self) -> None:
+        if error := self._of_sets[SET_KIND].error:
+            log.warning("can't watch sets", error=str(error))
+        else:
+            self._reporter.started(self.sets)
+
     def _instance_changed(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         instance = new or old
         assert instance is not None
@@ -201,6 +216,7 @@ class Watcher:
         self._delivery.instance_changed(instance.subject.uid)
         if self.instances.complete:
             self._reporter.instance_changed(old, new)
+            self._sets.instance_changed(old, new)
         if old and (new is None or new.deleting or new.template != old.template):
             self._user_left(old.template)
         if self.instances.complete and (old and old.standing) != (new and new.standing):
@@ -221,7 +237,9 @@ class Watcher:
         if reason := _what_changed(old, new):
             self._directory.signal_instance(new.subject, reason)
         elif old and old.turn != new.turn:
-            self._directory.signal_turn(new)
+            self._directory.signal_turn(new, new.template)
+        elif old and new.in_set and _set_turn(old) != _set_turn(new):
+            self._directory.signal_turn(new, new.in_set.place)
         elif old and not set(old.sources).issuperset(new.sources):
             self._sources.joined(new)
 
@@ -263,7 +281,7 @@ class Watcher:
                 self._affected(old, new), Cause.CHANGE, "the Template changed"
             )
         if self.templates.complete:
-            self._reporter.template_changed(old, new)
+            self._reporter.subject_changed(old, new)
         before, after = old and old.rollout, new and new.rollout
         if before and after and 0 < before.stable_revision != after.stable_revision:
             self._directory.signal_template(template.subject, "another revision is stable")
@@ -281,8 +299,15 @@ class Watcher:
             return [uid for uid in users if known[uid].reason in _MENDED_BY_A_REVISION]
         return users
 
-    def _namespace_changed(self, old: KnownNamespace | None, new: KnownNamespace | None) -> None:
-        if old and new:
+    def _namespace_changed(self, old: Namespace | None, new: Namespace | None) -> None:
+        by_name = self._directory.namespaces
+        if new:
+            by_name[new.name] = new
+        elif old and by_name.get(old.name) is old:
+            del by_name[old.name]
+        if self._namespaces.complete:
+            self._sets.namespace_changed(old, new)
+        if old and new and old.labels != new.labels:
             self._catch_up.changed(new.name)
             users = self._directory.by_namespace[new.name]
             self._directory.signal_instances(users, Cause.CHANGE, "the namespace's labels changed")
@@ -296,7 +321,12 @@ class Watcher:
         self._directory.signal_instances(failed, Cause.CHANGE, "a CRD changed", paced=True)
 
     def _retry_unserved(self, _: object = None) -> None:
-        for watches in (self._objects.watches, self._sources.watches, self._essential):
+        for watches in (
+            self._objects.watches,
+            self._sources.watches,
+            self._essential,
+            self._of_sets,
+        ):
             for watch in watches.values():
                 if isinstance(watch.error, KindNotServed):
                     watch.retry_now()
@@ -305,6 +335,10 @@ class Watcher:
         """Brings back one that was edited or deleted, and clears away one without a Template."""
         policy = new or old
         if policy is None or policy.template is None:
+            return
+        if the_set := self._directory.sets.get(policy.template.uid):
+            if old and not the_set.deleting:
+                self._directory.signal_set(the_set.subject, Cause.CHANGE, "its policy changed")
             return
         template = self.templates.known.get(policy.template.uid)
         if (old and template and not template.deleting) or (new and not template):
@@ -332,12 +366,12 @@ def _what_changed(old: KnownInstance | None, new: KnownInstance) -> str | None:
     return None
 
 
+def _set_turn(known: KnownInstance) -> str:
+    return known.in_set.stamp.turn if known.in_set else ""
+
+
 def _was_edited(old: KnownInstance | KnownTemplate, new: KnownInstance | KnownTemplate) -> bool:
     return old.inputs != new.inputs or (old.protected and not new.protected and not new.deleting)
-
-
-def _known_namespace(obj: Json) -> KnownNamespace:
-    return KnownNamespace(obj["metadata"]["name"], digest(labels_of(obj)))
 
 
 def _known_policy(obj: Json) -> KnownPolicy:

@@ -1,4 +1,4 @@
-"""Runs the rollout of a Template: it decides on each report, and waits for the next or for a timer.
+"""Runs the rollout of a Template or set. It decides on each report, and awaits the next or a timer.
 
 The rules are in `rollouts/`, and run in a step. The ledger is in Kubernetes, so a run may begin
 at any point. The rule for recorded histories in `workflows/instance.py` holds here too.
@@ -15,8 +15,10 @@ with workflow.unsafe.imports_passed_through():
         PREFLIGHT,
         AdvanceRequest,
         PreflightRequest,
+        RolloutRequest,
         RolloutView,
     )
+    from crds.names import TEMPLATE_KIND
     from crds.refs import Subject
     from rollouts.actions import Try
     from rollouts.events import Event, Reported
@@ -38,8 +40,10 @@ _BAR = 20
 @workflow.defn(name=ROLLOUT_WORKFLOW)
 class RolloutWorkflow:
     @workflow.init
-    def __init__(self, template: Subject, was_held_up: bool = False) -> None:
-        self._template = template
+    def __init__(
+        self, subject: Subject, was_held_up: bool = False, kind: str = TEMPLATE_KIND
+    ) -> None:
+        self._subject, self._kind = subject, kind
         self._report: PackedReport | None = None
         self._is_report_new = False
         self._was_held_up = was_held_up
@@ -48,11 +52,13 @@ class RolloutWorkflow:
         self._step = "Starting"
 
     @workflow.run
-    async def run(self, template: Subject, was_held_up: bool = False) -> str:
+    async def run(
+        self, subject: Subject, was_held_up: bool = False, kind: str = TEMPLATE_KIND
+    ) -> str:
         while not self._view.is_over or self._is_report_new:
             # The next run asks for a report, so none is lost.
             if steps.history_is_long():
-                workflow.continue_as_new(args=[template, self._was_held_up])
+                workflow.continue_as_new(args=[subject, self._was_held_up, kind])
             try:
                 batch = self._view.batch
                 if event := await (self._try(batch) if batch else self._next_report()):
@@ -76,7 +82,8 @@ class RolloutWorkflow:
         self._step = "Waiting for a report"
         seconds = self._view.ask_in
         is_due = seconds is not None and not await self._reported_within(seconds)
-        if is_due and not await steps.run(ASK_FOR_REPORT, self._template, "Ask for a report"):
+        request = RolloutRequest(self._subject, self._kind)
+        if is_due and not await steps.run(ASK_FOR_REPORT, request, "Ask for a report"):
             self._view = RolloutView(is_over=True)
             return None
         await workflow.wait_condition(lambda: self._is_report_new)
@@ -96,7 +103,9 @@ class RolloutWorkflow:
         """Runs a part of the preflight. An edit or a request, such as `abort`, cuts it short."""
         self._step = f"Preflight: dry-run revision {batch.revision}"
         edition = self._report and self._report.edition
-        trying = steps.start(PREFLIGHT, PreflightRequest(self._template, batch), self._step)
+        trying = steps.start(
+            PREFLIGHT, PreflightRequest(self._subject, batch, self._kind), self._step
+        )
         await workflow.wait_condition(
             lambda: trying.done() or (self._report and self._report.edition) != edition
         )
@@ -111,7 +120,7 @@ class RolloutWorkflow:
         stage = self._view.stage
         self._step = f"Decide at stage {stage}" if stage else "Decide"
         self._is_report_new &= not isinstance(event, Reported)
-        request = AdvanceRequest(self._template, self._report.packed, event)
+        request = AdvanceRequest(self._subject, self._report.packed, event, self._kind)
         size = self._report.size // _MEMBERS_PER_OBJECT
         self._view = await steps.run(ADVANCE_ROLLOUT, request, self._step, size)
         if self._view.phase:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from activities.runtime.contracts import UnfinalizedKinds, Watches
+from sets.tally import Tally
 
 LOOK_AGAIN = "look_again"
 REPORT = "report"
@@ -38,6 +39,14 @@ class Signal:
     dependent_namespaces: tuple[str, ...] = ()
     applied_as: str = ""
     """With `unfinalized_kinds`, this is the text of the instance's last `status.appliedAs`."""
+
+
+@dataclass(frozen=True, slots=True)
+class SetSignal:
+    cause: Cause
+    """CHANGE asks for a survey. SOURCE puts the namespaces before those that wait already."""
+    namespaces: tuple[str, ...] = ()
+    tally: Tally | None = None
 
 
 @dataclass(frozen=True, slots=True)

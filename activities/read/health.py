@@ -20,6 +20,7 @@ from kube.errors import Forbidden, KindNotServed
 from objects.gate import class_of_unused, gate_trouble, has_stale_conditions, is_custom
 from objects.health import UNSEEN_CHANGE, Trouble, trouble_of, unsettled, worst_of
 from objects.jobs import trouble_after
+from objects.set_marks import stamp_of
 from rendering.errors import RenderError
 from rendering.masking import plain_text
 from rendering.object_rules import health_rule_for
@@ -76,7 +77,7 @@ async def assess(target: Target, template: Template | None, objects: Sequence[Ow
             unhealthy[ref] = trouble_of(ref, live)
             unpassed[ref] = await _gate_trouble(target.home, ref, live, unhealthy[ref])
 
-    pods = await _by_pods(target.kube, objects, unpassed, _min_soak(template))
+    pods = await _by_pods(target.kube, objects, unpassed, _min_soak(template, target.owner.raw))
     for ref, found in pods.items():
         if found.trouble and not ruled.get(ref):  # A rule that finds fault has the last word.
             unpassed[ref] = found.trouble
@@ -95,9 +96,11 @@ async def _by_pods(
     return dict(zip(workloads, found, strict=True))
 
 
-def _min_soak(template: Template | None) -> float:
+def _min_soak(template: Template | None, instance: Json) -> float:
+    """The rollout on whose trial the instance is may be its Template's or its set's."""
     staging, rollout = staging_of(template), template.spec.rollout if template else None
-    return seconds_in(rollout.min_soak) if rollout and staging and staging.on_trial else 0
+    own = seconds_in(rollout.min_soak) if rollout and staging and staging.on_trial else 0
+    return max(own, stamp.min_soak if (stamp := stamp_of(instance)) else 0)
 
 
 async def _gate_trouble(kube: Client, ref: ObjectRef, obj: Json | None, health: Trouble) -> Trouble:

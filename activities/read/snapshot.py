@@ -28,6 +28,7 @@ from crds.instance import AppliedAs, Lookup, ResolvedParameter
 from crds.names import TURN_ANNOTATION, awaited_reconcile
 from crds.refs import Identity, ObjectRef
 from crds.template import Template
+from objects.set_marks import stamp_of
 from rendering.errors import RenderError
 from rendering.masking import Masker
 from rendering.object_rules import IgnoredFields
@@ -55,6 +56,10 @@ class PartialSnapshot:
         return self.instance.annotations.get(TURN_ANNOTATION)
 
     @property
+    def set_turn(self) -> str | None:
+        return (stamp.turn or None) if (stamp := stamp_of(self.instance.raw)) else None
+
+    @property
     def reconcile(self) -> str | None:
         return awaited_reconcile(self.instance.annotations)
 
@@ -65,7 +70,14 @@ class PartialSnapshot:
         metadata, staging = self.template.metadata, staging_of(self.template)
         place = metadata.namespace, metadata.name, metadata.generation
         number = staging.number if staging else None
-        return Revision(*place, number, self.turn, self.template.spec.content_mark, self.reconcile)
+        return Revision(
+            *place,
+            number,
+            self.turn,
+            self.template.spec.content_mark,
+            self.reconcile,
+            self.set_turn,
+        )
 
     @cached_property
     def default_sources(self) -> list[ResolvedParameter]:

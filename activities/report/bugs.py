@@ -4,9 +4,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from activities.report.draft import Draft
+from activities.report.instance_set import SetRecord
 from activities.report.publish import publish
+from activities.report.subjects import load_rolled
 from activities.report.template import Checks, TemplateRecord
-from activities.runtime.contracts import APPLY, CHECK_TEMPLATE, OBSERVE, RENDER, ROLLOUT_STEPS
+from activities.runtime.contracts import (
+    APPLY,
+    CHECK_TEMPLATE,
+    OBSERVE,
+    RENDER,
+    ROLLOUT_STEPS,
+    SET_STEPS,
+)
 from activities.store.record import InstanceRecord
 from crds.conditions import ConditionType, Reason
 from crds.refs import Subject
@@ -28,7 +37,7 @@ class Bug:
         draft.not_ready(Reason.INTERNAL_ERROR, self.message)
 
 
-async def report_bug(kube: Client, subject: Subject, step: str, error_type: str) -> None:
+async def report_bug(kube: Client, subject: Subject, kind: str, step: str, error_type: str) -> None:
     """This never raises, since the bug may be in the very code that writes a status."""
     message = (
         f"The {step} step hit an internal error ({error_type}), and is being retried. This is a"
@@ -39,7 +48,12 @@ async def report_bug(kube: Client, subject: Subject, step: str, error_type: str)
             checks = Checks("Error", {ConditionType.VALID: (False, Reason.INTERNAL_ERROR, message)})
             await (await TemplateRecord.load(kube, subject)).write_checks(checks)
         elif step in (each.name for each in ROLLOUT_STEPS):
-            record = await TemplateRecord.load(kube, subject)
+            record = await load_rolled(kube, subject, kind)
             await record.report_on_rollout(message, is_stalled=True)
+        elif step in (each.name for each in SET_STEPS):
+            the_set = await SetRecord.load(kube, subject)
+            await the_set.write_condition(
+                ConditionType.READY, False, Reason.INTERNAL_ERROR, message
+            )
         else:
             await publish(await InstanceRecord.load(kube, subject), Bug(step, message))

@@ -225,10 +225,10 @@ class Draft:
                 namespace=revision.namespace, name=revision.name, generation=revision.generation
             )
             self.status.in_outage = None
-            self.answered(revision.turn, revision.reconcile)
+            self.answered(revision.turn, revision.set_turn, revision.reconcile)
 
-    def answered(self, turn: str | None, reconcile: str | None) -> None:
-        self.status.observed_turn = turn
+    def answered(self, turn: str | None, set_turn: str | None, reconcile: str | None) -> None:
+        self.status.observed_turn, self.status.observed_set_turn = turn, set_turn
         self.status.observed_reconcile = reconcile or self.status.observed_reconcile
 
     def applied(self, revision: Revision | None) -> None:

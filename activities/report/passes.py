@@ -96,7 +96,7 @@ class PassSkipped:
             draft.status.resolved_parameters = self.restored_parameters or None
             draft.status.first_applied_at = draft.now
         draft.passed(Type.TARGET_NAMESPACE_ALLOWED)
-        draft.answered(self.snapshot.turn, self.snapshot.reconcile)
+        draft.answered(self.snapshot.turn, self.snapshot.set_turn, self.snapshot.reconcile)
         if self.reason == Reason.FROZEN:
             draft.frozen()
         elif self.reason == Reason.AWAITING_TURN:
@@ -146,7 +146,7 @@ class PassFailed:
             draft.inventory.include(self.search.entries)
         if self.failure.reason == Reason.NAMESPACE_NOT_PERMITTED:
             draft.status.default_sources = None  # It is to learn nothing of the Template.
-        draft.answered(seen.turn, seen.reconcile)
+        draft.answered(seen.turn, seen.set_turn, seen.reconcile)
         draft.failed(self.failure, self._reached)
 
     @property

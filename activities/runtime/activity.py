@@ -53,9 +53,9 @@ def as_activity(
     step: Step[RequestT, ResultT],
     body: Callable[[RequestT], Awaitable[ResultT]],
     shares: NamespaceShares,
-    report_bug: Callable[[Subject, str, str], Awaitable[None]],
+    report_bug: Callable[[Subject, str, str, str], Awaitable[None]],
 ) -> Callable[..., Any]:
-    """`report_bug` gets the subject, the step's name and the type of the exception."""
+    """`report_bug` gets the subject, its kind if known, the step's name and the error's type."""
 
     async def run(request: RequestT) -> ResultT:
         subject = cast(Subject, getattr(request, "subject", request))
@@ -83,7 +83,8 @@ def as_activity(
                 result = "error"
                 log_internal_error(error)
                 if not activity.info().is_local:
-                    await report_bug(subject, step.name, type(error).__name__)
+                    kind = getattr(request, "kind", "")
+                    await report_bug(subject, kind, step.name, type(error).__name__)
                 message = f"internal error ({type(error).__name__}); see the worker's log"
                 raise ApplicationError(message, type=Reason.INTERNAL_ERROR.value) from None
             finally:

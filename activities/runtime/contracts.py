@@ -11,9 +11,11 @@ from typing import Annotated, Generic, Literal, TypeVar, cast
 
 from pydantic import Discriminator, Field
 
+from crds.names import TEMPLATE_KIND
 from crds.refs import ObjectRef, Subject
 from rollouts.actions import Try
 from rollouts.events import Event, Tried
+from sets.tally import Tally
 
 RequestT = TypeVar("RequestT")
 ResultT = TypeVar("ResultT")
@@ -44,6 +46,8 @@ class Revision:
     """This is a short digest of the Template's content."""
     reconcile: str | None = None
     """The pass answers this request of `reconcile --wait`."""
+    set_turn: str | None = None
+    """The instance's set had written it for this turn."""
 
 
 class WatchState(StrEnum):
@@ -275,17 +279,25 @@ class TemplateVerdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class RolloutRequest:
+    subject: Subject
+    kind: str = TEMPLATE_KIND
+
+
+@dataclass(frozen=True, slots=True)
 class AdvanceRequest:
     subject: Subject
     report: str
     """This is a packed `rollouts.report.Report`. It is empty if that would be too large."""
     event: Annotated[Event, Discriminator("kind")]
+    kind: str = TEMPLATE_KIND
 
 
 @dataclass(frozen=True, slots=True)
 class PreflightRequest:
     subject: Subject
     batch: Try
+    kind: str = TEMPLATE_KIND
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +317,51 @@ class RolloutView:
     """Each stage has its name, and how many of how many instances are updated."""
     failures: tuple[tuple[str, str], ...] = ()
     """Each names an instance and its cause."""
+
+
+@dataclass(frozen=True, slots=True)
+class SetChecked:
+    is_gone: bool = False
+    is_deleting: bool = False
+    is_unguarded: bool = False
+    """The policy that locks its instances could not be installed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Surveyed:
+    is_over: bool = False
+    """The set is gone, or is being deleted."""
+    namespaces: tuple[str, ...] = ()
+    """Some instance in each of these has to be written."""
+    next_in: float | None = None
+    """The next grace period ends after this many seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class SyncRequest:
+    subject: Subject
+    namespaces: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Synced:
+    needs_survey: bool = False
+    """A member has left or returned, or the set has changed."""
+    troubled: tuple[str, ...] = ()
+    """Some instance in each of these namespaces could not be written."""
+    version: str = ""
+    """This is the resourceVersion of the last write, if there was one."""
+
+
+@dataclass(frozen=True, slots=True)
+class SetReport:
+    subject: Subject
+    tally: Tally | None
+    version: str = ""
+    """The set has last written an instance at this resourceVersion."""
+    has_work: bool = False
+    trouble: str = ""
+    """This says why the last step failed, if it did."""
 
 
 @dataclass(frozen=True)
@@ -329,7 +386,13 @@ FINALIZE = Step("finalize", CleanupRequest, CleanupResult)
 CHECK_TEMPLATE = Step("check_template", Subject, TemplateVerdict)
 ADVANCE_ROLLOUT = Step("advance_rollout", AdvanceRequest, RolloutView)
 PREFLIGHT = Step("preflight", PreflightRequest, Tried)
-ASK_FOR_REPORT = Step("ask_for_report", Subject, bool)
+ASK_FOR_REPORT = Step("ask_for_report", RolloutRequest, bool)
+CHECK_SET = Step("check_set", Subject, SetChecked)
+SURVEY_SET = Step("survey_set", Subject, Surveyed)
+SYNC_MEMBERS = Step("sync_members", SyncRequest, Synced)
+REPORT_SET = Step("report_set", SetReport, bool)
+FINALIZE_SET = Step("finalize_set", Subject, bool)
+SET_STEPS = (CHECK_SET, SURVEY_SET, SYNC_MEMBERS, REPORT_SET, FINALIZE_SET)
 ROLLOUT_STEPS = (ADVANCE_ROLLOUT, PREFLIGHT, ASK_FOR_REPORT)
 
 PATIENT_SECONDS = 600
@@ -346,6 +409,10 @@ def instance_workflow_id(subject: Subject) -> str:
 
 def template_workflow_id(subject: Subject) -> str:
     return _workflow_id("template", subject)
+
+
+def set_workflow_id(subject: Subject) -> str:
+    return _workflow_id("templateinstanceset", subject)
 
 
 def rollout_workflow_id(template: Subject) -> str:

@@ -7,6 +7,7 @@ from cachetools import LRUCache
 
 from activities.runtime.seals import Seals
 from crds.base import Json
+from crds.principals import is_trusted
 from kube.client import Client
 from rendering.allowed_urls import AllowedUrls
 from rendering.renderer import Renderer
@@ -38,4 +39,4 @@ class Toolbox:
         return Seals(self.kube, self.namespace)
 
     def trusts(self, namespace: str) -> bool:
-        return not self.trusted_namespaces.isdisjoint((namespace, "*"))
+        return is_trusted(self.trusted_namespaces, namespace)

@@ -62,9 +62,9 @@ class RevisionCopies:
         has_copy = await self._kube.get_if_exists(self._ref(digest)) is not None
         return has_copy and await self._kube.get_if_exists(self._plain_ref(digest)) is None
 
-    async def write(self, number: int, content: Json) -> None:
+    async def write(self, number: int, content: Json, owner_kind: str) -> None:
         ref, template = self._ref(content_digest(content)), self._template
-        owner = {"apiVersion": names.API_VERSION, "kind": names.TEMPLATE_KIND}
+        owner = {"apiVersion": names.API_VERSION, "kind": owner_kind}
         owner |= {"name": template.name, "uid": template.uid}
         metadata = {"namespace": ref.namespace, "name": ref.name, "ownerReferences": [owner]}
         copy = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}

@@ -43,7 +43,7 @@ async def save_content(tools: Toolbox, template: Subject, content: Json) -> None
         await secret.write(content)
 
 
-async def keep_copies(tools: Toolbox, template: Subject, ledger: Ledger) -> None:
+async def keep_copies(tools: Toolbox, template: Subject, kind: str, ledger: Ledger) -> None:
     """Gives each kept revision an encrypted copy, in place of any plain one.
 
     No rollout needs a copy, so only an outage is raised.
@@ -59,7 +59,7 @@ async def keep_copies(tools: Toolbox, template: Subject, ledger: Ledger) -> None
                 await save_content(tools, template, content)
                 with _warning("can't delete the unencrypted copy of a revision"):
                     await copies.discard_plain(revision.digest)
-                await copies.write(revision.revision, content)
+                await copies.write(revision.revision, content, kind)
 
 
 async def discard_stray_copies(tools: Toolbox, template: Subject, ledger: Ledger) -> None:
@@ -123,14 +123,24 @@ async def discard_revisions(tools: Toolbox, template: Template) -> None:
 async def _replace_ledger(
     tools: Toolbox, template: Template, is_due: Callable[[Ledger | None], bool]
 ) -> None:
-    """The new ledger has only the Template's content, as its baseline."""
     metadata = template.metadata
     subject = Subject(metadata.namespace, metadata.name, metadata.uid)
+    content = content_in(template.spec.model_dump(mode="json", exclude_unset=True))
+    await reset_ledger(tools, subject, metadata.generation, content, is_due)
+
+
+async def reset_ledger(
+    tools: Toolbox,
+    subject: Subject,
+    generation: int,
+    content: Json,
+    is_due: Callable[[Ledger | None], bool],
+) -> None:
+    """The new ledger has only this content, as its baseline. Raises KubeError."""
     store = LedgerStore(tools, subject)
     if is_due(old := await store.load()):
-        content = content_in(template.spec.model_dump(mode="json", exclude_unset=True))
         last = old.last_number if old else 0
-        new = Ledger(generation=metadata.generation, baseline=content, last_number=last)
+        new = Ledger(generation=generation, baseline=content, last_number=last)
         with suppress(Superseded):  # Another step has most likely saved the same content.
             await store.save(new)
             if old:

@@ -1,4 +1,4 @@
-"""The ValidatingAdmissionPolicy that makes a Template's objects read-only under `strict`."""
+"""The ValidatingAdmissionPolicy that locks a strict Template's objects, or a set's instances."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ from crds import names
 from crds.base import Json
 from crds.refs import ObjectRef, Subject
 from objects.policies import MANAGED_BY, TEMPLATE_ANNOTATION, policy_refs
+from objects.set_marks import set_labels
 from rendering.ignore_fields import ANY, parse_path, paths_in_secrets
 from rendering.patches import Match
 
@@ -27,6 +28,23 @@ _ALWAYS_FREE: list[tuple[object, ...]] = [
     # The held orphans of a child instance can be approved, whatever its parent's mode.
     ("metadata", "annotations", names.APPROVE_PRUNE_ANNOTATION),
 ]
+
+
+# These ask an instance for a pass, and change none of its inputs.
+_REQUESTS = [
+    ("metadata", "annotations", key)
+    for key in (names.RECONCILE_ANNOTATION, names.ROTATE_ANNOTATION)
+]
+
+
+class Policy(NamedTuple):
+    objects: list[Json]
+    """These are the policy and its binding."""
+    labels: dict[str, str]
+    """It guards the objects that have these."""
+    probe: str
+    """Only this version of the policy refuses an edit that carries the probe, which shows when the
+    API server has begun to act on it."""
 
 
 class _Free(NamedTuple):
@@ -46,18 +64,38 @@ def strict_policy(
     ignore_fields: Sequence[str],
     operator: str,
     by_rule: Sequence[tuple[Match, Sequence[str]]] = (),
-) -> tuple[list[Json], str]:
-    """The policy and its binding, and a probe.
-
-    Only this version of the policy refuses an edit that carries the probe, which shows when the
-    API server has begun to act on it.
-    """
+) -> Policy:
     variables = [{"name": "exempt", "expression": _exempt(operator)}]
     ignored = [(path, "") for path in ignore_fields]
     for number, (match, paths) in enumerate(by_rule):
         variables.append({"name": f"rule{number}", "expression": _takes(match)})
         ignored += [(path, f"variables.rule{number}") for path in paths]
-    validations = _validations(template, ignored)
+    labels = {names.TEMPLATE_UID_LABEL: template.uid}
+    return _policy(template, labels, variables, _validations(template, ignored))
+
+
+def set_policy(the_set: Subject, operator: str) -> Policy:
+    """Locks a set's instances against all who may not edit the set."""
+    may_edit = (
+        f"authorizer.group({_literal(names.GROUP)}).resource('templateinstancesets')"
+        f".namespace({_literal(the_set.namespace)}).name({_literal(the_set.name)})"
+        ".check('patch').allowed()"
+    )
+    stamp = f"oldObject.metadata.?annotations[?{_literal(names.SET_STAMP_ANNOTATION)}].orValue('')"
+    is_its_own = f"{stamp}.startsWith(request.namespace + '/' + oldObject.metadata.name + ' ')"
+    exempt = f"{_is_system(operator)} || !{is_its_own} || {may_edit}"
+    # Through an owner reference, the garbage collector would delete the instance for anyone.
+    free = [_Free(path) for path in (*_ALWAYS_FREE, *_REQUESTS) if path[-1] != "ownerReferences"]
+    locked = f"{names.SET_KIND} {the_set} manages this instance: ask someone who may edit the set"
+    check = f"request.operation == 'UPDATE' && {_same('object', 'oldObject', free, 0)}"
+    validation = {"expression": f"variables.exempt || ({check})", "message": locked}
+    variables = [{"name": "exempt", "expression": exempt}]
+    return _policy(the_set, set_labels(the_set), variables, [validation | {"reason": "Forbidden"}])
+
+
+def _policy(
+    subject: Subject, labels: dict[str, str], variables: list[Json], validations: list[Json]
+) -> Policy:
     probe = hashlib.sha256(json.dumps([variables, validations]).encode()).hexdigest()[:16]
     rule = {
         "apiGroups": ["*"],
@@ -65,18 +103,19 @@ def strict_policy(
         "resources": ["*"],
         "operations": ["UPDATE", "DELETE"],
     }
-    policy, binding = policy_refs(template)
+    policy, binding = policy_refs(subject)
     policy_spec = {
         "failurePolicy": "Fail",
         "matchConstraints": {
-            "objectSelector": {"matchLabels": {names.TEMPLATE_UID_LABEL: template.uid}},
+            "objectSelector": {"matchLabels": labels},
             "resourceRules": [rule],
         },
         "variables": variables,
         "validations": [_refuse_probe(probe), *validations],
     }
     binding_spec = {"policyName": policy.name, "validationActions": ["Deny"]}
-    return [_object(policy, template, policy_spec), _object(binding, template, binding_spec)], probe
+    objects = [_object(policy, subject, policy_spec), _object(binding, subject, binding_spec)]
+    return Policy(objects, labels, probe)
 
 
 def _object(ref: ObjectRef, template: Subject, spec: Json) -> Json:
@@ -88,7 +127,7 @@ def _object(ref: ObjectRef, template: Subject, spec: Json) -> Json:
     return {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata, "spec": spec}
 
 
-def _exempt(operator: str) -> str:
+def _is_system(operator: str) -> str:
     users = _literal([operator, "system:kube-controller-manager", "system:kube-scheduler"])
     return (
         f"request.userInfo.username in {users}"
@@ -96,7 +135,12 @@ def _exempt(operator: str) -> str:
         f" && {_literal(names.OPERATOR_EXTRA)} in request.userInfo.extra)"
         " || (has(request.userInfo.groups)"
         " && 'system:serviceaccounts:kube-system' in request.userInfo.groups)"
-        f" || !{_managed_by_us('oldObject')}"
+    )
+
+
+def _exempt(operator: str) -> str:
+    return (
+        f"{_is_system(operator)} || !{_managed_by_us('oldObject')}"
         # The kubelet ends a Pod's graceful deletion with a second delete.
         " || (request.operation == 'DELETE' && has(oldObject.metadata.deletionTimestamp))"
     )

@@ -17,11 +17,12 @@ from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import RenderedResource
 from crds.principals import OPERATOR, TENANT, Principal
-from crds.refs import INSTANCE, TEMPLATE, Identity, ObjectRef
+from crds.refs import INSTANCE, INSTANCE_SET, TEMPLATE, Identity, ObjectRef
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KindNotServed, KubeError, is_missing_right
 from objects.jobs import outcome_of
 from objects.ownership import annotations_of, is_ours, is_owned, is_terminating
+from objects.set_marks import set_of
 
 # A list by label makes the API server read every object of the kind.
 _WORTH_A_LIST = 50
@@ -86,7 +87,7 @@ class Target:
             raise Failure(Reason.SCOPE_NOT_PERMITTED, f"{ref} {problem}")
 
     def _would_gain_trust(self, ref: ObjectRef) -> bool:
-        is_own_kind = ref.group_kind in (INSTANCE, TEMPLATE)
+        is_own_kind = ref.group_kind in (INSTANCE, INSTANCE_SET, TEMPLATE)
         return is_own_kind and self.principal == TENANT and self.tools.trusts(ref.namespace)
 
     async def goes_with_namespace(self, namespace: str, error: KubeError) -> bool:
@@ -110,6 +111,8 @@ class Target:
         ref, subject = ObjectRef.of(live), str(self.owner.subject)
         if other := await find_owner(self.home, live):
             return f"{ref} belongs to {ObjectRef.of(other)}; rename it in one of the two"
+        if ref.group_kind == INSTANCE and (the_set := set_of(live)):
+            return f"{ref} belongs to {names.SET_KIND} {the_set}; rename it in one of the two"
         invitations = (names.INSTANCE_REF_ANNOTATION, names.RELEASED_BY_ANNOTATION)
         if self.tools.adopt_existing or subject in map(annotations_of(live).get, invitations):
             return ""

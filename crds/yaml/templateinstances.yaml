@@ -669,6 +669,10 @@ spec:
               observedTurn:
                 type: string
                 description: The value of the annotation turn, as the last pass that ended had read it.
+              observedSetTurn:
+                type: string
+                description: 'In a set''s rollout: the turn that the set had written when the last pass
+                  that ended began.'
               observedReconcile:
                 type: string
                 description: The last request of `reconcile --wait` whose pass has ended, or has begun

@@ -823,19 +823,6 @@ spec:
             description: What to render, for whom, and how to keep it.
           status:
             properties:
-              phase:
-                type: string
-                description: Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or
-                  rendered).
-              reason:
-                type: string
-                description: The reason of the first check that failed, or else of Valid.
-              message:
-                type: string
-                description: That check's message.
-              syncMode:
-                type: string
-                description: spec.sync.mode as a word, also where it is absent or an unquoted off.
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
@@ -1042,8 +1029,21 @@ spec:
                 description: 'With spec.rollout: how far the newest revision has come.'
               revisionKey:
                 type: string
-                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside the
-                  Template.'
+                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside this
+                  object.'
+              phase:
+                type: string
+                description: Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or
+                  rendered).
+              reason:
+                type: string
+                description: The reason of the first check that failed, or else of Valid.
+              message:
+                type: string
+                description: That check's message.
+              syncMode:
+                type: string
+                description: spec.sync.mode as a word, also where it is absent or an unquoted off.
             type: object
             description: Whether the Template is usable. Instances never wait for it.
         required:

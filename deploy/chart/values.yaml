@@ -93,13 +93,13 @@ rbac:
   lookInsideNamespaces: true
   # Needed by Templates with applyAs, and by instances with a serviceAccountRef.
   impersonateServiceAccounts: true
-  # Needed by Templates with sync.mode: strict.
+  # Needed by Templates with sync.mode: strict, and to lock the instances of a set.
   manageAdmissionPolicies: true
   # The least of the built-in roles view, edit and admin that gains each right. Empty: none does.
   aggregate:
-    # Of Templates and instances.
+    # Of Templates, instances and sets.
     read: ""
-    # Gives the use of the namespace's Secrets and ServiceAccounts, and of Templates open to it.
+    # And sets. Gives the use of the namespace's Secrets and ServiceAccounts, and of open Templates.
     writeInstances: ""
     # Gives the use of the namespace's ServiceAccounts, and in a trusted one the operator's rights.
     writeTemplates: ""

@@ -10,6 +10,7 @@ from template_operator.commands.options import (
     AllNamespaces,
     InstanceNames,
     Namespace,
+    OfSet,
     OfTemplate,
     Selector,
     Timeout,
@@ -29,6 +30,7 @@ def reconcile(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     template: OfTemplate = None,
+    the_set: OfSet = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Until these passes end. Exits 1 unless they succeed.")
     ] = False,
@@ -41,7 +43,7 @@ def reconcile(
     from template_operator.inspection.instances import Scope
     from template_operator.inspection.reconciling import reconcile_and_wait, request_patch
 
-    choice = _choice(names, everything, all_namespaces, selector, template)
+    choice = _choice(names, everything, all_namespaces, selector, template, the_set)
     if not wait and timeout is None:
         _edit(choice, namespace, kubeconfig, context, request_patch(), "reconcile requested")
         return
@@ -59,9 +61,10 @@ def suspend(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     template: OfTemplate = None,
+    the_set: OfSet = None,
 ) -> None:
     """Stop applying and pruning. Outputs and deletion still work."""
-    choice = _choice(names, everything, all_namespaces, selector, template)
+    choice = _choice(names, everything, all_namespaces, selector, template, the_set)
     _edit(choice, namespace, kubeconfig, context, {"spec": {"suspend": True}}, "suspended")
 
 
@@ -74,9 +77,10 @@ def resume(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     template: OfTemplate = None,
+    the_set: OfSet = None,
 ) -> None:
     """Undo suspend, and apply what has accumulated."""
-    choice = _choice(names, everything, all_namespaces, selector, template)
+    choice = _choice(names, everything, all_namespaces, selector, template, the_set)
     _edit(choice, namespace, kubeconfig, context, {"spec": {"suspend": None}}, "resumed")
 
 
@@ -89,15 +93,24 @@ def approve_prune(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     template: OfTemplate = None,
+    the_set: OfSet = None,
 ) -> None:
-    """Show the orphans that are held, and let exactly those go."""
+    """Show the orphans that are held, and let exactly those go.
+
+    For set/NAME, these are the instances that are leaving the set.
+    """
     import asyncio
 
-    from template_operator.inspection.edits import approve_held
+    from template_operator.inspection.approvals import approve_held, approve_removals
     from template_operator.inspection.instances import Scope
+    from template_operator.inspection.names import SET
 
-    choice = _choice(names, everything, all_namespaces, selector, template)
-    asyncio.run(approve_held(Scope(kubeconfig, context, namespace), choice))
+    scope = Scope(kubeconfig, context, namespace)
+    has_selector = everything or all_namespaces or selector or template or the_set
+    if names and len(names) == 1 and SET.is_named_in(names[0]) and not has_selector:
+        return asyncio.run(approve_removals(scope, names[0]))
+    choice = _choice(names, everything, all_namespaces, selector, template, the_set)
+    return asyncio.run(approve_held(scope, choice))
 
 
 def _choice(
@@ -106,18 +119,19 @@ def _choice(
     all_namespaces: bool,
     selector: str | None,
     template: str | None,
+    the_set: str | None,
 ) -> "Choice":
     from template_operator.inspection.fleet import Choice
 
-    selects = everything or selector is not None or template is not None
+    selects = everything or (selector, template, the_set) != (None, None, None)
     if names and (selects or all_namespaces):
-        raise typer.BadParameter("names go with none of --all, -A, -l and --template")
+        raise typer.BadParameter("names go with none of --all, -A, -l, --template and --set")
     if not names and not selects:
-        raise typer.BadParameter("name some instances, or pass --all, -l or --template")
+        raise typer.BadParameter("name some instances, or pass --all, -l, --template or --set")
     # An unset variable in a script must not select the whole fleet.
     if selector is not None and not selector.strip():
         raise typer.BadParameter("it is empty; for every instance, pass --all", param_hint="-l")
-    return Choice.of(names or [], all_namespaces, selector, template)
+    return Choice.of(names or [], all_namespaces, selector, template, the_set)
 
 
 def _edit(

@@ -46,8 +46,8 @@ InstanceOrTemplate = Annotated[
     str,
     typer.Argument(
         metavar="NAME",
-        help="An instance, tpli/NAME, or tpl/NAME for a Template.",
-        autocompletion=suggestions.instances_or_templates,
+        help="An instance, tpli/NAME, tpl/NAME for a Template, or set/NAME.",
+        autocompletion=suggestions.instances,
     ),
 ]
 AllInstances = Annotated[bool, typer.Option("--all", help="Every instance in the namespace.")]
@@ -62,6 +62,15 @@ OfTemplate = Annotated[
         metavar="[NAMESPACE/]NAME",
         help="The instances of this Template.",
         autocompletion=suggestions.templates_anywhere,
+    ),
+]
+OfSet = Annotated[
+    str | None,
+    typer.Option(
+        "--set",
+        metavar="[NAMESPACE/]NAME",
+        help="The instances of this set.",
+        autocompletion=suggestions.sets_anywhere,
     ),
 ]
 DEFAULT_TIMEOUT = "5m"
@@ -79,7 +88,7 @@ Filenames = Annotated[
         "--filename",
         "-f",
         metavar="FILE",
-        help="A file, a folder or - with Templates, instances and the sources of valueFrom. "
+        help="A file, a folder or - with Templates, instances, sets and the sources of valueFrom. "
         "Repeat it, or list more files after it.",
     ),
 ]

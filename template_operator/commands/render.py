@@ -36,13 +36,13 @@ def render(
         list[str] | None, typer.Option(help="An API version that Helm charts see. Repeatable.")
     ] = None,
 ) -> None:
-    """Print the objects that the instances in the files would get. Needs no cluster."""
+    """Print the objects that the instances and sets in the files would get. Needs no cluster."""
     import asyncio
     import json
     import sys
 
     from template_operator.manifest_files import read_manifests
-    from template_operator.offline_render import Assumptions, as_yaml, render_each
+    from template_operator.offline_render import Assumptions, as_yaml, render_each, with_members
 
     assumptions = Assumptions(
         namespace=namespace,
@@ -50,8 +50,9 @@ def render(
         kube_version=kube_version,
         api_versions=tuple(api_versions or ()),
     )
-    manifests = read_manifests([*filename, *(more_files or ())])
-    renders = [each.objects for each in asyncio.run(render_each(manifests, assumptions))]
+    manifests, members = with_members(read_manifests([*filename, *(more_files or ())]), namespace)
+    rendered = asyncio.run(render_each(manifests, assumptions))
+    renders = [members, *(each.objects for each in rendered)]
     if output is Format.JSON:
         listed = {
             "apiVersion": "v1",

@@ -36,10 +36,10 @@ def rbac(
     import yaml
 
     from template_operator.manifest_files import read_manifests
-    from template_operator.offline_render import Assumptions, render_each
+    from template_operator.offline_render import Assumptions, render_each, with_members
     from template_operator.rights.roles import account_of, rbac_objects
 
-    manifests = read_manifests([*filename, *(more_files or ())])
+    manifests, _ = with_members(read_manifests([*filename, *(more_files or ())]), namespace)
     renders = asyncio.run(render_each(manifests, Assumptions(namespace), with_children=True))
     known = [manifest.content for manifest in manifests]
     objects = rbac_objects(renders, known, is_cluster_wide=all_namespaces)

@@ -10,7 +10,7 @@ from template_operator.settings import Context, Kubeconfig
 
 app = typer.Typer(
     name="rollout",
-    help="Follow and steer the rollout of a Template.",
+    help="Follow and steer the rollout of a Template or a set.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -18,7 +18,9 @@ app = typer.Typer(
 TemplateName = Annotated[
     str,
     typer.Argument(
-        metavar="TEMPLATE", help="A Template, or tpl/NAME.", autocompletion=suggestions.templates
+        metavar="TEMPLATE",
+        help="A Template, tpl/NAME or set/NAME.",
+        autocompletion=suggestions.templates,
     ),
 ]
 
@@ -112,7 +114,7 @@ def undo(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Write an earlier revision's content into the Template."""
+    """Write an earlier revision's content into the Template or set."""
     import asyncio
 
     from template_operator.inspection.instances import Scope

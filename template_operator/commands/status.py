@@ -19,19 +19,27 @@ def status(
     context: Context = None,
     temporal_ui_url: TemporalUiUrl = None,
 ) -> None:
-    """Explain one instance, or sum up the instances of tpl/NAME.
+    """Explain one instance, or sum up the instances of tpl/NAME or set/NAME.
 
     For an instance it shows conditions, objects, outputs and workflow. With TEMPORAL_ADDRESS set,
     it adds the current step, the attempts and the next retry.
     """
     import asyncio
 
-    from template_operator.inspection import fleet_report, instances, status_report
-    from template_operator.inspection.fleet import names_a_template
+    from activities.runtime.contracts import instance_workflow_id
+    from template_operator.inspection import fleet_report, instances, set_report, status_report
+    from template_operator.inspection.names import SET, TEMPLATE
     from template_operator.inspection.progress import progress_of
 
     scope = instances.Scope(kubeconfig, context, namespace)
-    if names_a_template(name):
+    if SET.is_named_in(name):
+        the_set = asyncio.run(set_report.read(scope, name))
+        if output is Format.JSON:
+            terminal.show_json(set_report.as_json(the_set))
+        else:
+            terminal.show(set_report.as_lines(the_set))
+        return
+    if TEMPLATE.is_named_in(name):
         fleet = asyncio.run(fleet_report.read_fleet(scope, name))
         if output is Format.JSON:
             terminal.show_json(fleet_report.as_json(fleet))
@@ -39,7 +47,9 @@ def status(
             terminal.show(fleet_report.as_lines(fleet))
         return
     instance = asyncio.run(instances.read_one(scope, name))
-    [progress] = asyncio.run(progress_of([instance], temporal_ui_url, ask_workers=True))
+    [progress] = asyncio.run(
+        progress_of([instance_workflow_id(instance.subject)], temporal_ui_url, ask_workers=True)
+    )
     if output is Format.JSON:
         terminal.show_json(status_report.as_json(instance, progress))
     else:
@@ -68,8 +78,8 @@ def stuck(
     listing = asyncio.run(instances.read_all(scope, all_namespaces))
     diagnosed = asyncio.run(diagnoses(listing.instances))
     found, searched = find_stuck(listing, diagnosed), listing.namespace
-    records = [each.instance for each in found]
-    progresses = asyncio.run(progress_of(records, temporal_ui_url, offline=diagnosed is None))
+    ids = [each.workflow_id for each in found]
+    progresses = asyncio.run(progress_of(ids, temporal_ui_url, offline=diagnosed is None))
     blocked = list(zip(found, progresses, strict=True))
     if output is Format.JSON:
         terminal.show_json(stuck_report.as_json(blocked))

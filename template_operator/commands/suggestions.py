@@ -6,7 +6,8 @@ from pathlib import Path
 
 import typer
 
-from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
+from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
+from template_operator.inspection.names import SET, TEMPLATE
 
 _PATIENCE_SECONDS = 2
 
@@ -24,21 +25,26 @@ def templates(ctx: typer.Context, incomplete: str) -> list[str]:
     return _names(ctx, TEMPLATE_KIND, incomplete)
 
 
-def instances_or_templates(ctx: typer.Context, incomplete: str) -> list[str]:
-    prefix = incomplete.rpartition("/")[0].partition(".")[0].lower()
-    is_template = prefix in ("tpl", "template", "templates")
-    return templates(ctx, incomplete) if is_template else instances(ctx, incomplete)
-
-
 def templates_anywhere(ctx: typer.Context, incomplete: str) -> list[str]:
-    """An instance's Template is often in another namespace."""
-    places = _places(ctx, API_VERSION, TEMPLATE_KIND, everywhere=True)
+    return _anywhere(ctx, TEMPLATE_KIND, incomplete)
+
+
+def sets_anywhere(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _anywhere(ctx, SET_KIND, incomplete)
+
+
+def _anywhere(ctx: typer.Context, kind: str, incomplete: str) -> list[str]:
+    """An instance's Template or set is often in another namespace."""
+    places = _places(ctx, API_VERSION, kind, everywhere=True)
     if "/" in incomplete:
         return [f"{namespace}/{name}" for namespace, name in places]
-    return sorted({name for _, name in places or _places(ctx, API_VERSION, TEMPLATE_KIND)})
+    return sorted({name for _, name in places or _places(ctx, API_VERSION, kind)})
 
 
-def _names(ctx: typer.Context, kind: str, incomplete: str) -> list[str]:
+def _names(ctx: typer.Context, default_kind: str, incomplete: str) -> list[str]:
+    """A prefix, such as `set/`, chooses the kind."""
+    kinds = {TEMPLATE: TEMPLATE_KIND, SET: SET_KIND}
+    kind = next((kinds[each] for each in kinds if each.is_named_in(incomplete)), default_kind)
     prefix = "".join(incomplete.rpartition("/")[:2])
     return [prefix + name for _, name in _places(ctx, API_VERSION, kind)]
 

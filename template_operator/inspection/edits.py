@@ -3,12 +3,11 @@
 from collections.abc import AsyncIterator
 
 from activities.runtime.concurrency import each
-from activities.store.inventory import AWAITING_APPROVAL, Inventory
 from crds.base import Json
 from crds.conditions import ConditionType, Reason, find_condition
 from crds.instance import TemplateInstanceStatus
-from crds.names import APPROVE_PRUNE_ANNOTATION, INSTANCE_REF_ANNOTATION, TEMPLATE_UID_LABEL
-from crds.refs import ObjectRef, Subject, subject_of
+from crds.names import INSTANCE_REF_ANNOTATION, TEMPLATE_UID_LABEL
+from crds.refs import ObjectRef, Subject
 from kube.client import Client
 from kube.errors import Forbidden, KubeError, NotFound
 from objects.ownership import annotations_of, labels_of
@@ -34,7 +33,7 @@ async def edit_chosen(scope: Scope, choice: Choice, patch: Json, done: str) -> N
                 errors.append(f"{picked.label_of(ref)}: " * bool(picked.listing) + str(edited))
             else:
                 terminal.show([f"{picked.label_of(ref)} {done}"])
-                _warn_if_not_synced(edited, picked.name_of(ref))
+                warn_if_not_synced(edited, picked.name_of(ref))
     if errors:
         raise CommandError("\nerror: ".join(errors))
 
@@ -59,40 +58,6 @@ async def edit_each(
 def nothing_found(picked: Picked) -> str:
     namespace = picked.listing and picked.listing.namespace
     return "no instance matches" + f" in namespace {namespace}; -A looks in all" * bool(namespace)
-
-
-async def approve_held(scope: Scope, choice: Choice) -> None:
-    """A named instance must have held orphans. A selector passes over those that have none."""
-    errors, approved = [], 0
-    async with scope.connect() as (kube, namespace):
-        picked = await choice.pick(kube, namespace)
-        for ref in picked.refs:
-            try:
-                approved += await _approve_held(kube, picked, ref)
-            except (CommandError, KubeError) as error:
-                errors.append(f"{picked.label_of(ref)}: " * bool(picked.listing) + refusal(error))
-    if errors:
-        raise CommandError("\nerror: ".join(errors))
-    if not approved:
-        why = "no orphans are waiting for approve-prune" if picked.refs else nothing_found(picked)
-        terminal.tell(f"note: {why}")
-
-
-async def _approve_held(kube: Client, picked: Picked, ref: ObjectRef) -> bool:
-    live = picked.listed.get(ref) or await kube.get_if_exists(ref)
-    if live is None:
-        raise not_found(ref)
-    status = TemplateInstanceStatus.model_validate(live.get("status", {}))
-    if Inventory(status).approval_request is None:
-        if picked.listing:
-            return False
-        raise CommandError(f"no orphans of {subject_of(live)} are waiting for approve-prune")
-    terminal.show(map(str, Inventory(status).held(*AWAITING_APPROVAL)))
-    patch = {"metadata": {"annotations": {APPROVE_PRUNE_ANNOTATION: status.held_orphans}}}
-    edited = await edit_one(kube, ref, patch)
-    terminal.show([f"{picked.label_of(ref)} may prune these"])
-    _warn_if_not_synced(edited, picked.name_of(ref))
-    return True
 
 
 def is_locked_by_strict_policy(live: Json, error: Forbidden) -> bool:
@@ -128,7 +93,7 @@ def _field_path(patch: Json) -> str:
     return f"{step}.{_field_path(value)}" if isinstance(value, dict) else step
 
 
-def _warn_if_not_synced(instance: Json, name: str) -> None:
+def warn_if_not_synced(instance: Json, name: str) -> None:
     status = TemplateInstanceStatus.model_validate(instance.get("status", {}))
     synced = find_condition(status.conditions, ConditionType.SYNCED)
     if synced and synced.reason == Reason.FROZEN:

@@ -1,5 +1,6 @@
-"""Picks the instances that a command is about: by name, by label or by Template."""
+"""Picks the instances that a command is about: by name, by label, by Template or by set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crds.base import Json
@@ -7,15 +8,12 @@ from crds.names import API_VERSION, INSTANCE_KIND
 from crds.refs import ObjectRef, template_ref_of
 from kube.client import Client, Selection
 from kube.errors import Forbidden, Rejected
+from objects.set_marks import set_of
 from template_operator.errors import CommandError
-from template_operator.inspection.instances import (
-    instance_name,
-    is_type,
-    namespace_name,
-    object_name,
-)
+from template_operator.inspection.names import INSTANCE, SET, TEMPLATE
 
-_TEMPLATE = "tpl", "template"
+Place = tuple[str, str]
+"""This is a namespace, which may be empty, and a name."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,8 @@ class Choice:
     names: tuple[str, ...] = ()
     everywhere: bool = False
     labels: str = ""
-    template: tuple[str, str] | None = None
-    """Its namespace, which may be empty, and its name."""
+    template: Place | None = None
+    the_set: Place | None = None
 
     @classmethod
     def of(
@@ -54,9 +52,15 @@ class Choice:
         everywhere: bool = False,
         labels: str | None = None,
         template: str | None = None,
+        the_set: str | None = None,
     ) -> "Choice":
-        wanted = None if template is None else _template_place(template)
-        return cls(tuple(map(instance_name, arguments)), everywhere, labels or "", wanted)
+        return cls(
+            tuple(map(INSTANCE.name_in, arguments)),
+            everywhere,
+            labels or "",
+            None if template is None else TEMPLATE.place_in(template),
+            None if the_set is None else SET.place_in(the_set),
+        )
 
     async def pick(self, kube: Client, namespace: str) -> Picked:
         if self.names:
@@ -69,31 +73,26 @@ class Choice:
             if isinstance(error, Forbidden) or not self.labels:
                 raise
             raise CommandError(f"can't use the selector {self.labels!r}: {error}") from None
-        listed = {ObjectRef.of(raw): raw for raw in self._of_template(found)}
+        found = _owned_by(found, self.template, _template_of, TEMPLATE.noun)
+        found = _owned_by(found, self.the_set, set_of, SET.noun)
+        listed = {ObjectRef.of(raw): raw for raw in found}
         return Picked(sorted(listed, key=lambda ref: ref.identity), listing, listed)
 
-    def _of_template(self, instances: list[Json]) -> list[Json]:
-        if self.template is None:
-            return instances
-        namespace, name = self.template
-        meant = {
-            ref
-            for ref in map(template_ref_of, instances)
-            if ref.name == name and namespace in ("", ref.namespace)
-        }
-        if len(meant) > 1:
-            places = " or ".join(sorted(f"{ref.namespace}/{name}" for ref in meant))
-            raise CommandError(f"several Templates are named {name}; pass --template {places}")
-        return [raw for raw in instances if template_ref_of(raw) in meant]
+
+def _template_of(instance: Json) -> str:
+    ref = template_ref_of(instance)
+    return f"{ref.namespace}/{ref.name}"
 
 
-def names_a_template(argument: str) -> bool:
-    return is_type(argument.rpartition("/")[0], *_TEMPLATE)
-
-
-def _template_place(argument: str) -> tuple[str, str]:
-    namespace = ""
-    if "/" in argument and not names_a_template(argument):
-        prefix, _, argument = argument.partition("/")
-        namespace = namespace_name(prefix)
-    return namespace, object_name(argument, "Template", *_TEMPLATE)
+def _owned_by(
+    instances: list[Json], wanted: Place | None, owner_of: Callable[[Json], str], noun: str
+) -> list[Json]:
+    if wanted is None:
+        return instances
+    namespace, name = wanted
+    owners = (place.partition("/") for place in map(owner_of, instances))
+    meant = {"".join(each) for each in owners if each[2] == name and namespace in ("", each[0])}
+    if len(meant) > 1:
+        places = " or ".join(sorted(meant))
+        raise CommandError(f"several {noun}s are named {name}; pass --{noun.lower()} {places}")
+    return [raw for raw in instances if owner_of(raw) in meant]

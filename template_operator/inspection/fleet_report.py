@@ -15,7 +15,7 @@ from kube.errors import Forbidden
 from objects.health import condition_of
 from template_operator.errors import CommandError
 from template_operator.inspection.instances import Scope
-from template_operator.rollouts.templates import template_ref
+from template_operator.inspection.names import TEMPLATE
 from template_operator.terminal import counted, table
 from watcher.known import KnownInstance, KnownTemplate
 
@@ -58,7 +58,7 @@ class Fleet:
 
 async def read_fleet(scope: Scope, argument: str) -> Fleet:
     async with scope.connect() as (kube, namespace):
-        ref, is_complete = template_ref(namespace, argument), True
+        ref, is_complete = ObjectRef.template(namespace, TEMPLATE.name_in(argument)), True
         if (template := await kube.get_if_exists(ref)) is None:
             raise CommandError(f'template "{ref.name}" not found in namespace {namespace}')
         try:

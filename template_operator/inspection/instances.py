@@ -1,6 +1,5 @@
 """Finds instances by kubectl's rules for names and namespaces."""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -9,14 +8,15 @@ from typing import NamedTuple
 from activities.runtime.concurrency import each
 from activities.store.instance import Instance
 from crds.base import Json
-from crds.names import API_VERSION, GROUP, INSTANCE_KIND, VERSION
+from crds.names import API_VERSION, INSTANCE_KIND
 from crds.refs import ObjectRef
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KindNotServed
 from template_operator.connections import connect_cluster
 from template_operator.errors import CommandError
+from template_operator.inspection.names import INSTANCE, namespace_name
+from template_operator.inspection.sets import readable_sets
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _ADVICE_FOR_THE_OPERATOR = ". Add the rule "
 
 
@@ -50,42 +50,12 @@ def refusal(error: Exception) -> str:
     return str(error).partition(_ADVICE_FOR_THE_OPERATOR)[0]
 
 
-def namespace_name(argument: str) -> str:
-    if not _NAME.fullmatch(argument):
-        raise CommandError(f"no namespace can be named {argument!r}")
-    return argument
-
-
-def is_type(text: str, short: str, singular: str) -> bool:
-    """Tells whether it is one of kubectl's names for the kind."""
-    suffixes = "", f".{GROUP}", f".{VERSION}.{GROUP}"
-    names = short, singular, f"{singular}s"
-    return text.lower() in {name + suffix for name in names for suffix in suffixes}
-
-
-def instance_name(argument: str) -> str:
-    return object_name(argument, "instance", "tpli", "templateinstance")
-
-
-def object_name(argument: str, noun: str, short: str, singular: str) -> str:
-    type_, slash, name = argument.rpartition("/")
-    if slash and not is_type(type_, short, singular):
-        article = "an" if noun[0] in "aeiou" else "a"
-        raise CommandError(
-            f"{argument!r} is not {article} {noun}; write NAME or {short}/NAME, and the namespace"
-            " with -n"
-        )
-    if not _NAME.fullmatch(name):
-        raise CommandError(f"no {noun} can be named {name!r}")
-    return name
-
-
 def not_found(ref: ObjectRef) -> CommandError:
     return CommandError(f'templateinstance "{ref.name}" not found in namespace {ref.namespace}')
 
 
 async def read_one(scope: Scope, argument: str) -> Instance:
-    name = instance_name(argument)
+    name = INSTANCE.name_in(argument)
     async with scope.connect() as (kube, namespace):
         ref = ObjectRef.instance(namespace, name)
         if (raw := await kube.get_if_exists(ref)) is None:
@@ -99,6 +69,7 @@ class Listing(NamedTuple):
     instances: list[Instance]
     templates: dict[ObjectRef, Json]
     """The user may read these of the instances' Templates."""
+    sets: list[Json]
 
 
 async def read_all(scope: Scope, everywhere: bool) -> Listing:
@@ -108,7 +79,8 @@ async def read_all(scope: Scope, everywhere: bool) -> Listing:
         instances = [Instance(raw) for raw in found]
         refs = list({instance.template_ref for instance in instances})
         templates = await each(refs, lambda ref: _read_if_permitted(kube, ref))
-        return Listing(searched, instances, {ObjectRef.of(t): t for t in templates if t})
+        readable = {ObjectRef.of(t): t for t in templates if t}
+        return Listing(searched, instances, readable, await readable_sets(kube, searched))
 
 
 async def _read_if_permitted(kube: Client, ref: ObjectRef) -> Json | None:

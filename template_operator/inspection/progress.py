@@ -58,7 +58,7 @@ class Progress:
 
 
 async def progress_of(
-    instances: Sequence[Instance],
+    ids: Sequence[str],
     ui_url: str | None,
     *,
     ask_workers: bool = False,
@@ -68,7 +68,6 @@ async def progress_of(
 
     With `offline`, only the IDs and the links are filled in.
     """
-    ids = [instance_workflow_id(instance.subject) for instance in instances]
     progresses = [Progress(each_id) for each_id in ids]
     namespace = os.environ.get("TEMPORAL_NAMESPACE") or "default"
     try:

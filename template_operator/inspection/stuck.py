@@ -1,13 +1,17 @@
-"""Which instances are stuck, and on what. By the rules of the metrics, so that alerts agree."""
+"""Finds what is stuck, and on what. It goes by the rules of the metrics, so that alerts agree."""
 
 import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from activities.runtime.contracts import instance_workflow_id, set_workflow_id
 from activities.store.instance import Instance
+from crds.base import Json
 from crds.conditions import ConditionType, Reason, find_condition
-from crds.refs import ObjectRef, Subject
+from crds.names import INSTANCE_KIND, SET_KIND
+from crds.refs import ObjectRef, Subject, subject_of
 from template_operator.inspection.instances import Listing
+from template_operator.inspection.sets import status_of
 from watcher.diagnosis import Diagnosis
 from watcher.known import OVERDUE_SECONDS, KnownInstance, KnownTemplate
 
@@ -26,10 +30,15 @@ class Cause(NamedTuple):
 
 
 class Stuck(NamedTuple):
-    instance: Instance
+    subject: Subject
     reason: str
     since: str
     obstacles: list[Cause]
+    kind: str = INSTANCE_KIND
+
+    @property
+    def workflow_id(self) -> str:
+        return (set_workflow_id if self.kind == SET_KIND else instance_workflow_id)(self.subject)
 
 
 def find_stuck(listing: Listing, diagnoses: dict[Subject, Diagnosis | None] | None) -> list[Stuck]:
@@ -44,7 +53,17 @@ def find_stuck(listing: Listing, diagnoses: dict[Subject, Diagnosis | None] | No
             _held(instance),
             _unhandled(instance, since, diagnoses),
         ]
+    found += map(_stuck_set, listing.sets)
     return sorted(filter(None, found), key=lambda stuck: stuck.since)
+
+
+def _stuck_set(raw: Json) -> Stuck | None:
+    status = status_of(raw)
+    ready = find_condition(status.conditions, ConditionType.READY)
+    if ready is None or ready.status == "True" or ready.reason == Reason.PROGRESSING:
+        return None
+    since, obstacles = ready.last_transition_time or "", [Cause(None, ready.message)]
+    return Stuck(subject_of(raw), ready.reason, since, obstacles, SET_KIND)
 
 
 def _blocked(instance: Instance, known: KnownInstance) -> Stuck | None:
@@ -54,7 +73,7 @@ def _blocked(instance: Instance, known: KnownInstance) -> Stuck | None:
     failed = instance.inventory.failed()
     obstacles = [Cause(entry.ref, entry.message) for entry in failed]
     since = _timestamp(known.since)
-    return Stuck(instance, ready.reason, since, obstacles or [Cause(None, ready.message)])
+    return Stuck(instance.subject, ready.reason, since, obstacles or [Cause(None, ready.message)])
 
 
 def _held(instance: Instance) -> Stuck | None:
@@ -67,7 +86,7 @@ def _held(instance: Instance) -> Stuck | None:
     ]
     if pruned is None or not obstacles:
         return None
-    return Stuck(instance, pruned.reason, pruned.last_transition_time or "", obstacles)
+    return Stuck(instance.subject, pruned.reason, pruned.last_transition_time or "", obstacles)
 
 
 def _waiting(instance: Instance) -> Stuck | None:
@@ -78,7 +97,7 @@ def _waiting(instance: Instance) -> Stuck | None:
     ):
         return None
     since = status.wait.since if status.wait else ready.last_transition_time or ""
-    return Stuck(instance, ready.reason, since, [Cause(None, ready.message)])
+    return Stuck(instance.subject, ready.reason, since, [Cause(None, ready.message)])
 
 
 def _unhandled(
@@ -96,7 +115,7 @@ def _unhandled(
         if since is None or time.time() - since < OVERDUE_SECONDS:
             return None
         text = _cause(found or None) if diagnoses else "no pass has reported on the change"
-    return Stuck(instance, UNHANDLED, _timestamp(since), [Cause(None, text)])
+    return Stuck(instance.subject, UNHANDLED, _timestamp(since), [Cause(None, text)])
 
 
 def _cause(found: Diagnosis | None) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from crds.base import Json
+from crds.names import SET_KIND
 from crds.refs import ObjectRef
 from template_operator.inspection.progress import Progress
 from template_operator.inspection.status_report import age
@@ -16,8 +17,9 @@ def as_json(tracked: Tracked) -> Json:
     return {
         "items": [
             {
-                "namespace": stuck.instance.subject.namespace,
-                "name": stuck.instance.subject.name,
+                "kind": stuck.kind,
+                "namespace": stuck.subject.namespace,
+                "name": stuck.subject.name,
                 "reason": stuck.reason,
                 "since": stuck.since,
                 "objects": list(map(_obstacle_json, stuck.obstacles)),
@@ -40,16 +42,15 @@ def as_lines(tracked: Tracked, *, with_namespace: bool) -> Iterator[str]:
     yield ""
     # Apart from the rows, which links would make too wide to read.
     links = {
-        str(stuck.instance.subject): progress.url or progress.workflow_id
-        for stuck, progress in tracked
+        str(stuck.subject): progress.url or progress.workflow_id for stuck, progress in tracked
     }
     yield from table([("INSTANCE", "WORKFLOW"), *links.items()])
 
 
 def _row(stuck: Stuck, progress: Progress, obstacle: Cause) -> dict[str, str]:
     return {
-        "NAMESPACE": stuck.instance.subject.namespace,
-        "INSTANCE": stuck.instance.subject.name,
+        "NAMESPACE": stuck.subject.namespace,
+        "INSTANCE": "set/" * (stuck.kind == SET_KIND) + stuck.subject.name,
         "REASON": stuck.reason,
         "AGE": age(stuck.since),
         "ATTEMPT": str(progress.attempt or ""),

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from activities.plan.planner import Plan, Planner
 from activities.read.dependencies import unmet_dependency
@@ -51,6 +52,7 @@ class Preview:
     unseen: list[ObjectRef] = field(default_factory=list)
     """An estimate was not allowed to read these."""
     offspring: Offspring = field(default_factory=Offspring, repr=False)
+    noun: Literal["instance", "set"] = "instance"
 
 
 async def preview_instance(

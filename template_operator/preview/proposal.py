@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from activities.store.instance import Instance
 from crds.base import Json
 from crds.instance import TemplateInstance
-from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
+from crds.instance_set import TemplateInstanceSet
+from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.template import Template
 from kube.client import Client, Selection
@@ -21,7 +22,7 @@ from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_UID_TO_COME = "00000000-0000-0000-0000-000000000000"
+UID_TO_COME = "00000000-0000-0000-0000-000000000000"
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,17 @@ class Affected:
 class Proposal:
     templates: dict[ObjectRef, Template]
     instances: list[Affected]
+    sets: list[TemplateInstanceSet] = field(default_factory=list)
+    namespaces: dict[ObjectRef, Json] = field(default_factory=dict)
+    """The sets choose their members with these in place of the live ones."""
 
 
 async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str) -> Proposal:
     templates: dict[ObjectRef, Template] = {}
     instances: dict[ObjectRef, Affected] = {}
+    sets: dict[ObjectRef, TemplateInstanceSet] = {}
+    namespaces: dict[ObjectRef, Json] = {}
+    has_sets = any(manifest.is_ours(SET_KIND) for manifest in manifests)
     for manifest in manifests:
         if manifest.is_ours(TEMPLATE_KIND):
             template = await _with_live_uid(kube, manifest.parse(Template, namespace))
@@ -57,15 +64,24 @@ async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str)
             ref = ObjectRef.of(affected.proposed.raw)
             _require_new(ref, instances, manifest)
             instances[ref] = affected
+        elif manifest.is_ours(SET_KIND):
+            the_set = manifest.parse(TemplateInstanceSet, namespace)
+            ref = ObjectRef.instance_set(the_set.metadata.namespace, the_set.metadata.name)
+            _require_new(ref, sets, manifest)
+            sets[ref] = the_set
+        elif has_sets and manifest.content["kind"] == "Namespace":
+            applied = await _namespace_over_live(kube, manifest)
+            namespaces[ObjectRef.of(applied)] = applied
         elif not _is_source(manifest):
             kind = manifest.content["kind"]
             terminal.tell(f"note: {manifest.location()}: this {kind} is ignored")
-    if not templates and not instances:
-        raise CommandError("the files hold no Template and no TemplateInstance")
+    if not (templates or instances or sets):
+        raise CommandError("the files hold no Template and no TemplateInstance or set")
     for raw in await users_of(kube, templates):
         instance = Instance(raw)
         instances.setdefault(ObjectRef.of(raw), Affected(instance, instance))
-    return Proposal(templates, [instances[ref] for ref in sorted(instances, key=str)])
+    in_order = [instances[ref] for ref in sorted(instances, key=str)]
+    return Proposal(templates, in_order, list(sets.values()), namespaces)
 
 
 def _require_new(ref: ObjectRef, seen: Container[ObjectRef], manifest: Manifest) -> None:
@@ -77,7 +93,7 @@ async def _with_live_uid(kube: Client, template: Template) -> Template:
     """The UID is in a label of every rendered object."""
     metadata = template.metadata
     live = await kube.find(ObjectRef.template(metadata.namespace, metadata.name))
-    metadata.uid = live["metadata"]["uid"] if live else _UID_TO_COME
+    metadata.uid = live["metadata"]["uid"] if live else UID_TO_COME
     return template
 
 
@@ -89,7 +105,7 @@ async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
     base = live or {
         "apiVersion": API_VERSION,
         "kind": INSTANCE_KIND,
-        "metadata": {"namespace": namespace, "name": name, "uid": _UID_TO_COME},
+        "metadata": {"namespace": namespace, "name": name, "uid": UID_TO_COME},
         "spec": {},
     }
     applied_labels, applied_spec = _last_applied(base)
@@ -103,11 +119,24 @@ async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
     return Affected(proposed, Instance(live) if live else None)
 
 
+async def _namespace_over_live(kube: Client, manifest: Manifest) -> Json:
+    """As with `kubectl apply`, the labels that others have set stay."""
+    try:
+        name = checked_object(manifest.content)["metadata"]["name"]
+    except (ValueError, RenderError) as error:
+        raise CommandError(f"{manifest.location()}: {error}") from None
+    new: Json = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    base = await kube.find(ObjectRef.of(new)) or new
+    kept = {k: v for k, v in labels_of(base).items() if k not in _last_applied(base)[0]}
+    labels = kept | labels_of(manifest.content) | {"kubernetes.io/metadata.name": name}
+    return base | {"metadata": base["metadata"] | {"labels": labels}}
+
+
 def _last_applied(live: Json) -> tuple[Json, Json]:
     """Returns the labels and the spec that the previous file had."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         applied = json.loads(annotations_of(live)[LAST_APPLIED])
-        return dict(labels_of(applied)), dict(applied["spec"])
+        return dict(labels_of(applied)), dict(applied.get("spec", {}))
     return {}, {}
 
 

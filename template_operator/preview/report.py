@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from crds.base import Json
+from crds.names import SET_KIND
 from template_operator.inspection.stuck_report import ref_json
 from template_operator.preview.effects import Effect, Verb
 from template_operator.preview.instance import Preview
@@ -27,7 +28,7 @@ def as_lines(previews: list[Preview], *, is_estimate: bool = False) -> Iterator[
         via = f"via {preview.via}" if preview.via else ""
         wave = "" if effect.wave is None else f"wave {effect.wave}"
         note = "".join(f"; {part}" for part in (via, wave, effect.note) if part)
-        yield f"{effect.verb} {effect.ref} (instance {preview.subject}{note})"
+        yield f"{effect.verb} {effect.ref} ({preview.noun} {preview.subject}{note})"
         yield from effect.diff
     if effects:
         yield ""
@@ -41,7 +42,9 @@ def as_lines(previews: list[Preview], *, is_estimate: bool = False) -> Iterator[
     counts = [f"{verbs.count(verb)} to {verb}" for verb in Verb if verb in verbs]
     if failing := sum(preview.fails for preview in previews):
         counts.append(f"{failing} would fail")
-    summary = f"{counted(len(previews), 'instance')}: {', '.join(counts) or 'no differences'}"
+    sets = sum(preview.noun == "set" for preview in previews)
+    seen = f"{counted(sets, 'set')} and " * bool(sets) + counted(len(previews) - sets, "instance")
+    summary = f"{seen}: {', '.join(counts) or 'no differences'}"
     yield summary + " (estimate)" * is_estimate
 
 
@@ -54,6 +57,8 @@ def _preview_json(preview: Preview) -> Json:
         "message": preview.message or None,
         "objects": [_effect_json(effect) for _, effect in _in_order([preview])],
     }
+    if preview.noun == "set":
+        item["kind"] = SET_KIND
     if preview.via:
         item["via"] = {"namespace": preview.via.namespace, "name": preview.via.name}
     if preview.unseen:
@@ -67,7 +72,7 @@ def _in_order(previews: list[Preview]) -> list[tuple[Preview, Effect]]:
 
 
 def _remark(preview: Preview) -> str:
-    about = f"instance {preview.subject}"
+    about = f"{preview.noun} {preview.subject}"
     if preview.fails:
         return f"{about} would fail with {preview.reason}: {preview.message}"
     if preview.reason:

@@ -1,6 +1,6 @@
 """Turns the files into a preview of every instance that they affect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from activities.runtime.toolbox import Toolbox
 from rendering.errors import RenderError
@@ -14,6 +14,8 @@ from template_operator.preview.client import PreviewClient
 from template_operator.preview.instance import Preview
 from template_operator.preview.proposal import Proposal, read_proposal, sources_in
 from template_operator.preview.read_only import ReadOnlyClient
+from template_operator.preview.renders import trusting
+from template_operator.preview.sets import preview_set
 from template_operator.settings import trusted_set
 from template_operator.worker import new_renderer
 
@@ -41,7 +43,18 @@ async def preview_manifests(
         proposal = await read_proposal(client, manifests, namespace)
         await _check_templates(tools, proposal)
         trust_is_known = assumptions.trusted_namespaces is not None
-        return await Cascade(tools, client, proposal, trust_is_known).previews()
+        of_sets, proposal = await _with_sets(tools if trust_is_known else trusting(tools), proposal)
+        return of_sets + await Cascade(tools, client, proposal, trust_is_known).previews()
+
+
+async def _with_sets(tools: Toolbox, proposal: Proposal) -> tuple[list[Preview], Proposal]:
+    """What a set would write wins over what its instance is now."""
+    previews, instances = [], {str(one.proposed.subject): one for one in proposal.instances}
+    for the_set in proposal.sets:
+        own, affected = await preview_set(tools, the_set, dict(proposal.namespaces))
+        previews += own
+        instances |= {str(one.proposed.subject): one for one in affected}
+    return previews, replace(proposal, instances=list(instances.values()))
 
 
 async def _check_templates(tools: Toolbox, proposal: Proposal) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from crds.base import Json
 from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND, split_tracked_gvk
-from crds.principals import TENANT
+from crds.principals import TENANT, is_trusted
 from crds.raw import at
 from crds.refs import INSTANCE, RBAC_GROUP, TEMPLATE, ObjectRef, template_ref_of
 from kube.client import Client, Selection
@@ -21,13 +21,11 @@ async def refused_templates(
     kube: Client, trusted: frozenset[str], allowed: AllowedUrls
 ) -> dict[ObjectRef, list[str]]:
     """Gives the causes for each. It goes by what the instances have now, and only reads."""
-
-    def is_trusted(namespace: str) -> bool:
-        return not trusted.isdisjoint((namespace, "*"))
-
     rules = [INSTANCES_RULE, *[each async for each in _tenant_rules(kube)]]
     templates = {ObjectRef.of(t): t for t in await kube.list(Selection(API_VERSION, TEMPLATE_KIND))}
-    untrusted = {ref: each for ref, each in templates.items() if not is_trusted(ref.namespace)}
+    untrusted = {
+        ref: each for ref, each in templates.items() if not is_trusted(trusted, ref.namespace)
+    }
     causes: dict[ObjectRef, set[str]] = defaultdict(set)
     for ref, template in untrusted.items():
         causes[ref].update(_refused_chart(template, allowed))
@@ -41,7 +39,7 @@ async def refused_templates(
                 group = gvk.partition("/")[0]
                 if not all(_allows(rules, group, kind.plural, verb) for verb in _VERBS):
                     causes[ref].add(f"writes {f'{kind.plural}.{group}'.rstrip('.')}")
-                elif (group, kind.kind) in (INSTANCE, TEMPLATE) and is_trusted(home):
+                elif (group, kind.kind) in (INSTANCE, TEMPLATE) and is_trusted(trusted, home):
                     causes[ref].add(f"writes {kind.plural} in the trusted namespace {home}")
     return {ref: sorted(causes[ref]) for ref in sorted(causes, key=str) if causes[ref]}
 

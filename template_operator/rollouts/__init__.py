@@ -1,1 +1,1 @@
-"""What the `rollout` commands do. They read and edit only the Template and its revisions."""
+"""What the `rollout` commands do. They read and edit only a Template or set, and its revisions."""

@@ -15,11 +15,11 @@ from template_operator import terminal
 from template_operator.durations import timeout_seconds
 from template_operator.errors import CommandError
 from template_operator.inspection.instances import Scope
-from template_operator.rollouts.templates import (
+from template_operator.rollouts.subjects import (
     read_current,
-    read_template,
+    read_subject,
     rollout_of,
-    template_ref,
+    subject_ref,
 )
 
 _BAR = 24
@@ -31,7 +31,7 @@ async def show_status(
 ) -> None:
     seconds = timeout_seconds(timeout) if timeout else 0
     async with scope.connect() as (kube, namespace):
-        ref = template_ref(namespace, argument)
+        ref = subject_ref(namespace, argument)
         if watch or timeout:
             try:
                 async with asyncio.timeout(seconds or None):
@@ -52,7 +52,7 @@ async def follow(kube: Client, ref: ObjectRef, *, quiet: bool = False) -> Rollou
     screen, said, status = terminal.Screen(), "", None
     while True:
         with suppress(Unavailable):
-            status = rollout_of(await read_template(kube, ref))
+            status = rollout_of(await read_subject(kube, ref))
         has_ended = status is not None and bool(status.is_stalled or not status.is_under_way)
         if status and not quiet:
             if has_ended or sys.stdout.isatty():

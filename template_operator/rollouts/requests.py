@@ -1,4 +1,4 @@
-"""Steers a rollout by annotating its Template. Each request names the try that it is meant for."""
+"""Steers a rollout by annotating its subject. Each request names the try that it is meant for."""
 
 from crds import names
 from crds.rollout import RETRIABLE, Phase, RolloutStatus
@@ -6,7 +6,7 @@ from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.inspection.edits import CLI_MANAGER
 from template_operator.inspection.instances import Scope
-from template_operator.rollouts.templates import read_current, template_ref
+from template_operator.rollouts.subjects import label_of, read_current, subject_ref
 
 _IN_STAGES = (
     Phase.PREFLIGHT,
@@ -29,7 +29,7 @@ _VERBS = {
 async def request(scope: Scope, argument: str, verb: str) -> None:
     annotation, phases, done = _VERBS[verb]
     async with scope.connect() as (kube, namespace):
-        ref = template_ref(namespace, argument)
+        ref = subject_ref(namespace, argument)
         _, status = await read_current(kube, ref)
         if status.phase not in phases or status.revision == status.stable_revision:
             raise CommandError(
@@ -40,7 +40,7 @@ async def request(scope: Scope, argument: str, verb: str) -> None:
         await kube.merge(ref, patch, manager=CLI_MANAGER)
     if verb == "approve":
         terminal.show([status.message.partition(" Go on with: ")[0]])
-    terminal.show([f"template/{ref.name} revision {status.revision} {done}"])
+    terminal.show([f"{label_of(ref)} revision {status.revision} {done}"])
 
 
 def _value(verb: str, status: RolloutStatus) -> str | None:

@@ -22,12 +22,12 @@ from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.inspection.edits import CLI_MANAGER
 from template_operator.inspection.instances import Scope
-from template_operator.rollouts.templates import read_current, template_ref
+from template_operator.rollouts.subjects import label_of, read_current, subject_ref
 
 
 async def show_history(scope: Scope, argument: str, number: int | None) -> None:
     async with scope.connect() as (kube, namespace):
-        template, status = await read_current(kube, template_ref(namespace, argument))
+        template, status = await read_current(kube, subject_ref(namespace, argument))
         if number is None:
             rows = [_row(each, status) for each in status.history]
             return terminal.show(terminal.table([("REVISION", "CREATED", "RESULT", ""), *rows]))
@@ -48,14 +48,14 @@ async def show_history(scope: Scope, argument: str, number: int | None) -> None:
 
 async def write_back(scope: Scope, argument: str, number: int | None) -> None:
     async with scope.connect() as (kube, namespace):
-        ref = template_ref(namespace, argument)
+        ref = subject_ref(namespace, argument)
         template, status = await read_current(kube, ref)
         revision = _revision(status, _previous(status) if number is None else number)
         wanted, present = await _content(kube, template, revision), content_in(template["spec"])
         if wanted == present:
-            return terminal.show([f"template/{ref.name} has revision {revision.revision} already"])
+            return terminal.show([f"{label_of(ref)} has revision {revision.revision} already"])
         await kube.merge(ref, {"spec": patch_between(present, wanted)}, manager=CLI_MANAGER)
-    return terminal.show([f"template/{ref.name} has the content of revision {revision.revision}"])
+    return terminal.show([f"{label_of(ref)} has the content of revision {revision.revision}"])
 
 
 def _row(revision: RevisionStatus, status: RolloutStatus) -> tuple[str, ...]:

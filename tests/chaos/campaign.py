@@ -34,6 +34,7 @@ class Campaign:
         self._audit = Audit(rig.world)
         self._chance = chance = random.Random(options.seed)
         self._rollout_chance = random.Random(f"rollouts {options.seed}")
+        self._set_chance = random.Random(f"sets {options.seed}")
         self.edits = Edits(rig.cluster, rig.world, rig.users, chance, rig.say, options.without)
         self.faults = Faults(
             rig, self.edits, random.Random(f"faults {options.seed}"), options.without
@@ -49,6 +50,7 @@ class Campaign:
         self._rig.fleet.wait_ready()
         self.edits.populate()
         self._rig.rollouts.begin()
+        self._rig.sets.begin()
         self._quiet_point()
 
     def play_round(self, faults):
@@ -68,6 +70,7 @@ class Campaign:
         """With everything deleted, only bystanders and released objects may remain."""
         self.edits.delete_everything()
         self._rig.rollouts.end()
+        self._rig.sets.end()
         self._quiet_point()
 
     def replay(self):
@@ -81,6 +84,7 @@ class Campaign:
             self.edits.make_one()
         if published := self._rig.rollouts.step(self._rollout_chance):
             self._rig.say(f"roll_out: {published}")
+        self._rig.say(f"set: {self._rig.sets.step(self._set_chance)}")
         at_work = self._rig.ledger.wait_for_write(self._world.moment, _WAIT_FOR_WORK)
         if fault := self.faults.strike():
             self._rig.tally["faults right after a write"] += at_work
@@ -111,9 +115,9 @@ class Campaign:
                 self._world, snapshot, rig.cluster, rig.temporal.running(rig.fleet.task_queue)
             )
         )
-        found += rig.rollouts.differences()
+        found += [*rig.rollouts.differences(), *rig.sets.differences()]
         if snapshot.staged and not rig.rollouts.live:
-            found.append("the staged Template or an instance of it is still there")
+            found.append("a set, the staged Template or an instance of theirs is still there")
         if rig.ledger.moments != snapshot.moments:
             found.append("the ledger is behind the cluster")
         return found
@@ -131,6 +135,7 @@ class Campaign:
         return [
             *unnoticed,
             *rig.rollouts.findings(),
+            *rig.sets.findings(),
             *rig.histories.new_failures(),
             *rig.fleet.crashes(),
             *checks.touched_bystanders(self._world, snapshot),

@@ -49,6 +49,7 @@ def _leftovers(world, snapshot):
         if not (is_key or any(uid in str(metadata) for uid in existing)):
             yield f"the operator's Secret {metadata['name']} is left over"
     strict = [each.live["metadata"]["uid"] for each in world.templates if each.mode == "strict"]
+    strict += snapshot.sets
     for kind, policies in snapshot.policies.items():
         names = sorted(policy["metadata"]["name"] for policy in policies)
         yield from _expect(kind, names, sorted(f"template-operator-{uid}" for uid in strict))

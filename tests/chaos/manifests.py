@@ -19,7 +19,7 @@ _CREATE_ONLY = f"revision: once, inputs: once, {_GENERATED}, {GROUP}/apply-polic
 _DISPOSABLE = f"{GROUP}/deletion-policy: Delete"
 _CLAIM = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }"
 # No claim is ever bound here.
-_CLAIMS_ARE_HEALTHY = {"match": {"kind": "PersistentVolumeClaim"}, "health": {"current": "true"}}
+CLAIMS_ARE_HEALTHY = {"match": {"kind": "PersistentVolumeClaim"}, "health": {"current": "true"}}
 _CHART_VALUES = """\
 {{ $instance := pick .instance "name" "namespace" "labels" }}
 {{ dict "instance" $instance "parameters" .parameters | toYaml }}"""
@@ -97,7 +97,7 @@ def template_manifest(template, charts):
         parameters=_PARAMETERS,
         targetNamespaces={"selector": {"matchLabels": {SERVED: "yes"}}},
         outputs=[_OUTPUT],
-        objectRules=[_CLAIMS_ARE_HEALTHY],
+        objectRules=[CLAIMS_ARE_HEALTHY],
         **engine | APPLY_AS[template.identity],
     )
 

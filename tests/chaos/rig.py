@@ -12,6 +12,7 @@ from tests.chaos.manifests import Charts
 from tests.chaos.model import World
 from tests.chaos.role import Role
 from tests.chaos.rollouts import Rollouts
+from tests.chaos.sets import Sets
 from tests.chaos.users import Users
 from tests.support.cluster import Cluster
 from tests.support.helm_repositories import HttpRepository
@@ -33,6 +34,7 @@ class Rig:
         self.repository = HttpRepository()
         self.ledger = Ledger(stack)
         self.rollouts = Rollouts(stack, self.cluster, self.tally)
+        self.sets = Sets(stack, self.cluster, self.tally)
         self.fleet = Fleet(stack, env)
         self.users = Users(
             stack, self.cluster, self.world, Charts(self.repository, folder / "charts")
@@ -44,7 +46,7 @@ class Rig:
     def __enter__(self):
         self.role.install()
         with ExitStack() as cleanup:
-            for part in (self.repository, self.ledger, self.rollouts, self.fleet):
+            for part in (self.repository, self.ledger, self.rollouts, self.sets, self.fleet):
                 cleanup.enter_context(part)
             self._cleanup = cleanup.pop_all()
         return self

@@ -4,6 +4,7 @@ from template_operator.stack.local import OPERATOR_NAMESPACE
 from tests.chaos.model import HOME
 from tests.chaos.objects import LISTS, content_of, moment_of, owner_of, ref_of
 from tests.chaos.rollouts import STAGED
+from tests.chaos.sets import MEMBERS, SETS_HOME
 from tests.support.cluster import ApiError
 from tests.support.manifests import GROUP
 
@@ -21,13 +22,12 @@ class Snapshot:
         }
         self.templates = _by_uid(cluster.list("Template", HOME))
         tops = [obj for obj in listed["TemplateInstance"] if not owner_of(obj)]
-        self.instances = _by_uid(obj for obj in tops if obj["metadata"]["namespace"] != STAGED)
-        self.staged = _by_uid(
-            [
-                *cluster.list("Template", STAGED),
-                *(o for o in tops if o["metadata"]["namespace"] == STAGED),
-            ]
-        )
+        apart = [obj for obj in tops if obj["metadata"]["namespace"] in (STAGED, *MEMBERS)]
+        self.instances = _by_uid(obj for obj in tops if obj not in apart)
+        self.sets = _by_uid(cluster.list("TemplateInstanceSet"))
+        templates = [*cluster.list("Template", STAGED), *cluster.list("Template", SETS_HOME)]
+        self.staged = _by_uid([*templates, *apart]) | self.sets
+        """These have models of their own."""
         self.children = _by_uid(obj for obj in listed["TemplateInstance"] if owner_of(obj))
         self.policies = {kind: cluster.list(kind) for kind in _POLICY_KINDS}
         self.records = [

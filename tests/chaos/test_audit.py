@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.chaos import rollouts
+from tests.chaos import rollouts, sets
 from tests.chaos.audit import Audit
 from tests.chaos.ledger import Deletion, Entries, Report, Write
 from tests.chaos.model import (
@@ -225,3 +225,21 @@ def test_a_version_may_reach_an_instance_only_in_its_turn(flaw, name, moment, fi
     version = rollouts.Version(2, flaw, 25, written, passed)
     found = [text.partition(", ")[2] for text in rollouts.judge_write(version, name, moment)]
     assert [finding in text for text in found] == [True] * bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "moment", "seen_at", "expected"),
+    [
+        ("member-4", 20, 100 + sets.GRACE, []),
+        ("member-4", 20, 101, ["within its grace period"]),
+        ("member-4", 5, 200, ["though it had not left by itself"]),
+        ("member-1", 20, 200, ["though it had not left by itself"]),
+        (sets.WITH_DATA, 20, 200, ["with its data and without an approval"]),
+    ],
+)
+def test_a_removal_from_a_set_is_judged(namespace, moment, seen_at, expected):
+    absences = dict.fromkeys(["member-4", sets.WITH_DATA], sets.Absence(10, 100))
+    found = sets.judge_removal(
+        sets.SetModel("plain", absences=absences), namespace, moment, seen_at
+    )
+    assert [text.partition(", ")[2] for text in found] == expected

@@ -78,4 +78,5 @@ def test_built_in_roles_gain_only_what_is_opted_into(cluster, release, pod, name
     cluster.wait_for(lambda: who_may("create", "templateinstances") == ["admin"])
     assert who_may("get", "templates") == list(roles)
     assert who_may("create", "templates") == []
+    assert who_may("create", "templateinstancesets") == ["admin"]
     assert who_may("patch", "templateinstances", "status") == []

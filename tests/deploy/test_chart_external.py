@@ -7,7 +7,7 @@ from pathlib import Path
 
 from template_operator.stack.certificates import write_serving_certificate
 from tests.support.cluster import ApiError
-from tests.support.manifests import config_map, instance, secret, template
+from tests.support.manifests import config_map, instance, instance_set, secret, template
 from tests.support.pod import Pod
 from tests.support.scenarios import load_balancer_address_appears, shrinking_prunes_the_orphan
 from tests.support.tls_proxy import tls_proxy
@@ -68,6 +68,10 @@ def test_mutual_tls_rotated_tokens_and_uninstall(stack, cluster, release, namesp
 
             locked = cluster.apply(template("locked", namespace, config_map("kept"), mode="strict"))
             made = cluster.wait_ready(cluster.apply(instance("locked", namespace, locked)))
+            cluster.apply(template("member", namespace, config_map("member")))
+            generators = [{"list": {"elements": [{}]}}]
+            the_set = instance_set("all", namespace, "member", generators=generators)
+            cluster.wait_reason(cluster.apply(the_set), "Reconciled")
             kept = cluster.get("ConfigMap", "kept", namespace)
             trial = ("DELETE", f"/api/v1/namespaces/{namespace}/configmaps/kept")
             cluster.wait_for(lambda: status_of(cluster, *trial, dryRun="All") != 200)
@@ -75,7 +79,7 @@ def test_mutual_tls_rotated_tokens_and_uninstall(stack, cluster, release, namesp
 
     release.uninstall()
     assert cluster.list("Deployment", release.namespace) == []
-    for survivor in (*cluster.list("CustomResourceDefinition"), locked, made, kept):
+    for survivor in (*cluster.list("CustomResourceDefinition"), locked, made, kept, the_set):
         assert "deletionTimestamp" not in cluster.get(survivor)["metadata"]
     assert status_of(cluster, *trial, dryRun="All") != 200
 

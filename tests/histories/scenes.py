@@ -6,7 +6,16 @@ from pathlib import Path
 
 from tests.histories.temporal import Temporal, events_of
 from tests.support.cluster import Cluster
-from tests.support.manifests import GROUP, annotated, config_map, instance, job, service, template
+from tests.support.manifests import (
+    GROUP,
+    annotated,
+    config_map,
+    instance,
+    instance_set,
+    job,
+    service,
+    template,
+)
 from tests.support.webhook import Webhook
 
 _HELD = {"metadata": {"finalizers": ["example.com/hold"]}}
@@ -194,6 +203,24 @@ def rollout(stage):
     return runs
 
 
+def instance_set_life(stage):
+    """One member is invalid until a retry's timer has fired, and then it leaves."""
+
+    def listing(*elements):
+        generators = [{"list": {"elements": [{"name": "stays"}, *elements]}}]
+        spec = {"generators": generators, "removal": {"gracePeriod": "1s"}}
+        return stage.cluster.apply(instance_set("all", stage.namespace, "app", **spec))
+
+    stage.render(config_map("{{ .instance.name }}"))
+    made = stage.cluster.wait_reason(listing({"name": "goes"}), "Reconciled")
+    listing({"name": "goes", "parameters": [{"name": "no-value"}]})
+    stage.cluster.wait_for(lambda: events_of(stage.temporal.history(made), "timer_fired"))
+    listing()
+    stage.cluster.wait_gone("TemplateInstance", "goes", stage.namespace)
+    stage.cluster.delete(made)
+    return {"set": stage.ended(made)}
+
+
 def template_life(stage):
     made = stage.cluster.wait_reason(stage.render("{{ oops"), "ValidationFailed", "Valid")
     stage.cluster.wait_reason(stage.render(config_map("settings")), "ValidationSucceeded", "Valid")
@@ -214,5 +241,6 @@ SCENES = {
     "repair": repair,
     "waits": waits,
     "rollout": rollout,
+    "set": instance_set_life,
     "template": template_life,
 }

@@ -131,7 +131,7 @@ def test_files_as_people_save_them(saved):
         ("    name: web", "    name: wbe", r":27: .*default/wbe is not in the files.*default/web"),
         ("    name: web", "\tname: web", r":28: .*not tabs"),
         ("v2alpha1", "v1", r":1: a Template needs apiVersion .*v2alpha1"),
-        ("kind: TemplateInstance", "kind: Instance", r":23: kind must be Template or"),
+        ("kind: TemplateInstance", "kind: Instance", r":23: kind must be Template, "),
         ("kind: TemplateInstance", "", r":22: not a Kubernetes object"),
         (
             "  sync:",
@@ -189,14 +189,16 @@ def test_the_load_balancer_example():
 
 
 def test_the_namespace_defaults_example():
-    folder = EXAMPLES / "namespace-defaults"
-    children = run("-f", folder)
-    assert summary(yaml.load_documents(children)) == [
-        ("TemplateInstance", namespace, "defaults") for namespace in ("payments", "search")
-    ]
-    found = objects("-", "-f", folder / "1-templates.yaml", stdin=children)
-    assert [each["kind"] for each in found] == ["ResourceQuota", "NetworkPolicy", "Secret"] * 2
-    assert [each["spec"]["hard"]["cpu"] for each in found[::3]] == ["32", "4"]
+    found = objects(EXAMPLES / "namespace-defaults")
+    kinds = ["NetworkPolicy", "ResourceQuota", "RoleBinding", "Secret", "TemplateInstance"]
+    assert sorted(each["kind"] for each in found) == sorted(kinds * 2)
+    quotas = [each["spec"]["hard"]["cpu"] for each in found if each["kind"] == "ResourceQuota"]
+    assert quotas == ["32", "4"]
+
+
+def test_the_parent_example():
+    found = objects(EXAMPLES / "parent-instance")
+    assert summary(found) == [("TemplateInstance", "legacy", "defaults")]
 
 
 def test_the_jinja2_example():

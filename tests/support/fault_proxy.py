@@ -19,7 +19,8 @@ from yarl import URL
 from template_operator.stack.files import write_private
 from template_operator.stack.loopback import HOST, free_port
 
-_PASSED_ON = ("Authorization", "Accept", "Content-Type", "User-Agent", "Impersonate-User")
+_PASSED_ON = ("Authorization", "Accept", "Content-Type", "User-Agent")
+_IMPERSONATION = "impersonate-"
 
 
 @dataclass(eq=False)
@@ -205,6 +206,9 @@ class FaultProxy:
         if call.version:
             url = url.update_query(resourceVersion=call.version)
         headers = {key: request.headers[key] for key in _PASSED_ON if key in request.headers}
+        headers |= {
+            k: v for k, v in request.headers.items() if k.lower().startswith(_IMPERSONATION)
+        }
         return self._session.request(call.method, url, headers=headers, data=call.body or None)
 
     async def _wait_for_release(self, call):

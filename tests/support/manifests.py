@@ -31,6 +31,13 @@ def instance(name, namespace, of, values=None, **spec):
     return manifest(API_VERSION, "TemplateInstance", name, namespace, spec=spec)
 
 
+def instance_set(name, namespace, of, parameters=None, labels=None, **spec):
+    """`of` is the name of a Template in `namespace`."""
+    own = {"templateRef": {"name": of}} | ({"parameters": parameters} if parameters else {})
+    spec["template"] = {"spec": own} | ({"metadata": {"labels": labels}} if labels else {})
+    return manifest(API_VERSION, "TemplateInstanceSet", name, namespace, spec=spec)
+
+
 def stream(*documents):
     return "---\n".join(
         textwrap.dedent(document).strip("\n") + "\n"

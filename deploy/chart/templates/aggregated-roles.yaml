@@ -2,8 +2,8 @@
 {{- $read := list "get" "list" "watch" }}
 {{- $write := concat $read (list "create" "update" "patch" "delete" "deletecollection") }}
 {{- $rules := dict
-  "read" (dict "resources" (list "templates" "templateinstances") "verbs" $read)
-  "writeInstances" (dict "resources" (list "templateinstances") "verbs" $write)
+  "read" (dict "resources" (list "templates" "templateinstances" "templateinstancesets") "verbs" $read)
+  "writeInstances" (dict "resources" (list "templateinstances" "templateinstancesets") "verbs" $write)
   "writeTemplates" (dict "resources" (list "templates") "verbs" $write)
 }}
 {{- range $right, $role := .Values.rbac.aggregate }}

@@ -21,11 +21,18 @@ metadata:
   labels: {{- include "template-operator.labels" . | nindent 4 }}
 rules:
   - apiGroups: [templates.v2.stakater.com]
-    resources: [templates, templateinstances]
+    resources: [templates, templateinstances, templateinstancesets]
     verbs: [get, list, watch, patch]
   - apiGroups: [templates.v2.stakater.com]
-    resources: [templates/status, templateinstances/status]
+    resources: [templates/status, templateinstances/status, templateinstancesets/status]
     verbs: [patch, update]
+  # What a set makes. It never deletes a namespace.
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templateinstances]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create]
   # Sources of parameters, and namespaces' labels.
   - apiGroups: [""]
     resources: [configmaps, namespaces, secrets, serviceaccounts]

@@ -1,29 +1,41 @@
-"""Finds a Template with a rollout by kubectl's rules for names."""
+"""Finds a Template or a set with a rollout by kubectl's rules for names."""
 
 import asyncio
 import time
 
 from crds.base import Json
+from crds.names import SET_KIND
 from crds.raw import at
 from crds.refs import ObjectRef
 from crds.rollout import RolloutStatus, is_late_abort_asked, is_retry_asked
 from kube.client import Client
 from template_operator.errors import CommandError
-from template_operator.inspection.instances import object_name
+from template_operator.inspection.names import SET, TEMPLATE
+from template_operator.inspection.sets import set_ref
 
 _CATCH_UP_SECONDS = 10
 
 
-def template_ref(namespace: str, argument: str) -> ObjectRef:
-    return ObjectRef.template(namespace, object_name(argument, "Template", "tpl", "template"))
+def subject_ref(namespace: str, argument: str) -> ObjectRef:
+    if SET.is_named_in(argument):
+        return set_ref(namespace, argument)
+    return ObjectRef.template(namespace, TEMPLATE.name_in(argument))
 
 
-async def read_template(kube: Client, ref: ObjectRef) -> Json:
-    if (template := await kube.get_if_exists(ref)) is None:
-        raise CommandError(f'template "{ref.name}" not found in namespace {ref.namespace}')
-    if "rollout" not in template["spec"]:
+def label_of(ref: ObjectRef) -> str:
+    return f"{_noun_of(ref)}/{ref.name}"
+
+
+def _noun_of(ref: ObjectRef) -> str:
+    return "set" if ref.kind == SET_KIND else "template"
+
+
+async def read_subject(kube: Client, ref: ObjectRef) -> Json:
+    if (subject := await kube.find(ref)) is None:
+        raise CommandError(f'{_noun_of(ref)} "{ref.name}" not found in namespace {ref.namespace}')
+    if "rollout" not in subject["spec"]:
         raise CommandError(f"{ref} has no spec.rollout, so its edits reach all instances at once")
-    return template
+    return subject
 
 
 def rollout_of(template: Json) -> RolloutStatus | None:
@@ -38,7 +50,7 @@ def rollout_of(template: Json) -> RolloutStatus | None:
 async def read_current(kube: Client, ref: ObjectRef) -> tuple[Json, RolloutStatus]:
     """A command that follows an edit at once must not act on the rollout before it."""
     deadline = time.monotonic() + _CATCH_UP_SECONDS
-    while (status := rollout_of(template := await read_template(kube, ref))) is None:
+    while (status := rollout_of(template := await read_subject(kube, ref))) is None:
         if time.monotonic() > deadline:
             raise CommandError(
                 f"the operator has not seen the last change of {ref}; check that it is running"

@@ -1,0 +1,24 @@
+"""This step writes a set's status."""
+
+from contextlib import suppress
+
+from activities.report.instance_set import SetRecord
+from activities.runtime.contracts import SetReport
+from activities.runtime.failure import SubjectGone
+from activities.runtime.toolbox import Toolbox
+from activities.store.roster import RosterStore
+from kube.errors import Rejected
+from objects.ownership import is_terminating
+
+
+async def report_set(tools: Toolbox, report: SetReport) -> bool:
+    """Returns False if the set is gone, or is being deleted."""
+    with suppress(SubjectGone):
+        record, roster = await SetRecord.load(tools.kube, report.subject), None
+        if is_terminating(record.raw):
+            return False
+        with suppress(Rejected):  # Then the survey has failed too, and the report says why.
+            roster = await RosterStore(tools, report.subject).load()
+        await record.write_report(roster, report)
+        return True
+    return False

@@ -1,0 +1,1119 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templateinstancesets.templates.v2.stakater.com
+spec:
+  group: templates.v2.stakater.com
+  scope: Namespaced
+  names:
+    kind: TemplateInstanceSet
+    listKind: TemplateInstanceSetList
+    plural: templateinstancesets
+    singular: templateinstanceset
+    shortNames:
+    - tpls
+  versions:
+  - name: v2alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Template
+      type: string
+      jsonPath: .spec.template.spec.templateRef.name
+    - name: Members
+      type: integer
+      jsonPath: .status.members
+    - name: Ready
+      type: integer
+      jsonPath: .status.ready
+    - name: Failed
+      type: integer
+      jsonPath: .status.failed
+    - name: Leaving
+      type: integer
+      jsonPath: .status.leaving
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Rollout
+      type: string
+      jsonPath: .status.rollout.phase
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Keeps one TemplateInstance for each selected namespace or listed element.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              template:
+                properties:
+                  metadata:
+                    properties:
+                      labels:
+                        description: The labels of each instance.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        description: The annotations of each instance.
+                        type: object
+                        additionalProperties:
+                          type: string
+                    type: object
+                    description: Labels and annotations.
+                  spec:
+                    properties:
+                      templateRef:
+                        properties:
+                          name:
+                            description: The Template's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                            type: string
+                            description: The Template's namespace. Defaults to the instance's.
+                        required:
+                        - name
+                        type: object
+                        description: The Template to render.
+                      parameters:
+                        description: Values for the Template's parameters.
+                        items:
+                          description: A value for one of the Template's parameters.
+                          properties:
+                            name:
+                              description: The parameter's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            value:
+                              description: 'The value: any JSON but null.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            valueFrom:
+                              properties:
+                                secretKeyRef:
+                                  properties:
+                                    name:
+                                      description: The object's name.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    key:
+                                      description: The key in its data.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      maxLength: 63
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                      type: string
+                                      description: The object's namespace. Defaults to that of the instance
+                                        or Template that names it.
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                  description: A key of a Secret.
+                                configMapKeyRef:
+                                  properties:
+                                    name:
+                                      description: The object's name.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    key:
+                                      description: The key in its data.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      maxLength: 63
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                      type: string
+                                      description: The object's namespace. Defaults to that of the instance
+                                        or Template that names it.
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                  description: A key of a ConfigMap.
+                                objectFieldRef:
+                                  properties:
+                                    apiVersion:
+                                      description: The source's apiVersion.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    kind:
+                                      description: The source's kind.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    jsonPath:
+                                      description: What to read. Starts with a dot, without braces. Without
+                                        name, it starts at the list.
+                                      maxLength: 1024
+                                      pattern: ^\.
+                                      type: string
+                                    name:
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                      description: Read this one object instead of a list.
+                                    namespace:
+                                      maxLength: 63
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                      type: string
+                                      description: For one object, the default is as for a key. For a
+                                        list, it is all namespaces.
+                                    namespaceSelector:
+                                      description: List only in the namespaces with these labels.
+                                      properties:
+                                        matchLabels:
+                                          description: Labels that must all be present with these values.
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: One requirement on a label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                                type: string
+                                              operator:
+                                                description: How the key relates to the values.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values, for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^[A-Za-z0-9._-]*$
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: In and NotIn need values; Exists and DoesNotExist
+                                                take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                                && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                      type: object
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - jsonPath
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: namespaceSelector goes with neither name nor namespace
+                                    rule: '!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))'
+                                  description: A field of any object, or of a list of objects.
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef
+                                rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)].exists_one(set,
+                                  set)'
+                              description: Read the value from the cluster.
+                            defaultValue:
+                              description: Used when the source is missing or access is denied, never
+                                during an outage.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of value and valueFrom
+                            rule: has(dyn(self).value) != has(self.valueFrom)
+                          - message: defaultValue needs valueFrom
+                            rule: '!has(dyn(self).defaultValue) || has(self.valueFrom)'
+                        maxItems: 500
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      serviceAccountRef:
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: A ServiceAccount in this namespace, impersonated for valueFrom reads
+                          and a chart's lookup. It also writes the objects, if the Template has applyAs.instanceServiceAccount.
+                      dependsOn:
+                        description: Instances that must be Ready and pass their gate before anything
+                          new is applied.
+                        items:
+                          properties:
+                            name:
+                              description: The instance's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: Defaults to this instance's. Another needs the same trust as
+                                valueFrom.
+                          required:
+                          - name
+                          type: object
+                        maxItems: 50
+                        type: array
+                      suspend:
+                        description: Neither apply nor prune while true. Outputs and deletion still work.
+                        type: boolean
+                    required:
+                    - templateRef
+                    type: object
+                    description: An instance's spec. The namespace of templateRef defaults to the set's.
+                required:
+                - spec
+                type: object
+                description: What each member's instance looks like.
+              parametersFromLabels:
+                description: For each parameter, the member's label that gives its value.
+                type: object
+                additionalProperties:
+                  type: string
+              overrides:
+                description: In order. Each that matches applies.
+                items:
+                  description: Parameters for some of the members.
+                  properties:
+                    selector:
+                      description: Takes members by their labels.
+                      properties:
+                        matchLabels:
+                          description: Labels that must all be present with these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: One requirement on a label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                type: string
+                              operator:
+                                description: How the key relates to the values.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^[A-Za-z0-9._-]*$
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                > 0)
+                          maxItems: 64
+                          type: array
+                      type: object
+                    parameters:
+                      description: These win over earlier ones of the same name.
+                      items:
+                        description: A value for one of the Template's parameters.
+                        properties:
+                          name:
+                            description: The parameter's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          value:
+                            description: 'The value: any JSON but null.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          valueFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The key in its data.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  namespace:
+                                    maxLength: 63
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                    type: string
+                                    description: The object's namespace. Defaults to that of the instance
+                                      or Template that names it.
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: A key of a Secret.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The key in its data.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  namespace:
+                                    maxLength: 63
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                    type: string
+                                    description: The object's namespace. Defaults to that of the instance
+                                      or Template that names it.
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: A key of a ConfigMap.
+                              objectFieldRef:
+                                properties:
+                                  apiVersion:
+                                    description: The source's apiVersion.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  kind:
+                                    description: The source's kind.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  jsonPath:
+                                    description: What to read. Starts with a dot, without braces. Without
+                                      name, it starts at the list.
+                                    maxLength: 1024
+                                    pattern: ^\.
+                                    type: string
+                                  name:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                    description: Read this one object instead of a list.
+                                  namespace:
+                                    maxLength: 63
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                    type: string
+                                    description: For one object, the default is as for a key. For a list,
+                                      it is all namespaces.
+                                  namespaceSelector:
+                                    description: List only in the namespaces with these labels.
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present with these values.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        items:
+                                          description: One requirement on a label.
+                                          properties:
+                                            key:
+                                              description: The label's key.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                              type: string
+                                            operator:
+                                              description: How the key relates to the values.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              type: string
+                                            values:
+                                              description: The values, for In and NotIn.
+                                              items:
+                                                maxLength: 63
+                                                pattern: ^[A-Za-z0-9._-]*$
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: In and NotIn need values; Exists and DoesNotExist
+                                              take none
+                                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                              && size(self.values) > 0)
+                                        maxItems: 64
+                                        type: array
+                                    type: object
+                                required:
+                                - apiVersion
+                                - kind
+                                - jsonPath
+                                type: object
+                                x-kubernetes-validations:
+                                - message: namespaceSelector goes with neither name nor namespace
+                                  rule: '!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))'
+                                description: A field of any object, or of a list of objects.
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef
+                              rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)].exists_one(set,
+                                set)'
+                            description: Read the value from the cluster.
+                          defaultValue:
+                            description: Used when the source is missing or access is denied, never during
+                              an outage.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of value and valueFrom
+                          rule: has(dyn(self).value) != has(self.valueFrom)
+                        - message: defaultValue needs valueFrom
+                          rule: '!has(dyn(self).defaultValue) || has(self.valueFrom)'
+                      maxItems: 50
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                  required:
+                  - selector
+                  - parameters
+                  type: object
+                maxItems: 100
+                type: array
+              generators:
+                description: The members are the union of these.
+                items:
+                  description: A source of members.
+                  properties:
+                    namespaces:
+                      properties:
+                        selector:
+                          description: Each namespace that matches is a member. An empty selector matches
+                            all.
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present with these values.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: One requirement on a label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values, for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z0-9._-]*$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              type: array
+                          type: object
+                      required:
+                      - selector
+                      type: object
+                      description: Members by the labels of namespaces.
+                    list:
+                      properties:
+                        elements:
+                          description: Each is a member.
+                          items:
+                            properties:
+                              name:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                                description: The instance's name. Defaults to the set's.
+                              namespace:
+                                maxLength: 63
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                type: string
+                                description: The instance's namespace. Defaults to the set's.
+                              labels:
+                                description: For overrides and parametersFromLabels. The instance gets
+                                  them too.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              parameters:
+                                description: These win over all others.
+                                items:
+                                  description: As an instance's parameter. A mistake in it fails only
+                                    this member.
+                                  properties:
+                                    name:
+                                      description: The parameter's name.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    value:
+                                      description: 'The value: any JSON but null.'
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    valueFrom:
+                                      description: Read the value from the cluster.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    defaultValue:
+                                      description: Used when the source is missing or access is denied.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 500
+                                type: array
+                            type: object
+                          maxItems: 10000
+                          type: array
+                      required:
+                      - elements
+                      type: object
+                      description: Members by name.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of namespaces and list
+                    rule: has(self.namespaces) != has(self.list)
+                maxItems: 20
+                minItems: 1
+                type: array
+              removal:
+                properties:
+                  gracePeriod:
+                    description: 'How long the instance of a member that has left stays. Default: 10m.'
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}[hms])+$
+                    type: string
+                  limit:
+                    description: 'If more than this and more than three are leaving, or all, none goes
+                      until approve-prune. A number, or a percentage of the instances. Default: 25%.'
+                    minimum: 0
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                type: object
+                description: When the instance of a member that has left is deleted.
+              createNamespaces:
+                description: Create the namespace of an element if it is missing. None is ever deleted.
+                type: boolean
+              deletionPolicy:
+                description: Whether the instances stay (Orphan, the default) or go when the set is deleted.
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              rollout:
+                properties:
+                  stages:
+                    description: In order. An instance belongs to the first that takes it, or else to
+                      a last one, rest.
+                    items:
+                      description: Some of the instances. With neither a selector nor a count, all that
+                        are left.
+                      properties:
+                        name:
+                          description: The stage's name.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
+                          type: string
+                        selector:
+                          description: Takes instances by their labels.
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present with these values.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: One requirement on a label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values, for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z0-9._-]*$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              type: array
+                          type: object
+                        namespaceSelector:
+                          description: Takes instances by their namespace's labels.
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present with these values.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: One requirement on a label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values, for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z0-9._-]*$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              type: array
+                          type: object
+                        count:
+                          minimum: 0
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                          description: 'Takes only so many, by namespace and name: a number or a percentage
+                            of all. At least 1.'
+                        approval:
+                          description: Wait for `rollout approve` before this stage.
+                          type: boolean
+                        soak:
+                          description: How long the stage must stay healthy before the next.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}[hms])+$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: the name rest is kept for the instances that no stage takes
+                        rule: self.name != 'rest'
+                    maxItems: 20
+                    type: array
+                  maxConcurrent:
+                    description: 'How many instances may be unfinished at once. At least 1. Default: 25%.'
+                    minimum: 0
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  maxFailures:
+                    description: 'How many instances may fail. Default: 0.'
+                    minimum: 0
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  progressDeadline:
+                    description: 'How long one instance may take to pass its gate. Default: 10m.'
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}[hms])+$
+                    type: string
+                  minSoak:
+                    description: 'How long the new Pods of the first and last instances must stay Ready.
+                      Default: 30s.'
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}[hms])+$
+                    type: string
+                  onFailure:
+                    description: Halt gives no more instances their turn. Rollback, the default, also
+                      returns the others.
+                    enum:
+                    - Rollback
+                    - Halt
+                    type: string
+                  preflight:
+                    description: 'Dry-run the revision for every instance first. Default: true.'
+                    type: boolean
+                  historyLimit:
+                    description: 'How many revisions are kept, besides any older ones in use. Default:
+                      10.'
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: each stage needs a name of its own
+                  rule: '!has(self.stages) || self.stages.all(a, self.stages.exists_one(b, a.name == b.name))'
+                description: Makes each new content a revision, which reaches the members in stages.
+            required:
+            - template
+            - generators
+            type: object
+            description: The members, and what their instances look like.
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              conditions:
+                description: The results of the checks.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The object, the cause and what to do.
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      description: The generation that the condition describes.
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              rollout:
+                properties:
+                  total:
+                    description: The number of instances.
+                    type: integer
+                  updated:
+                    description: Those that run the revision and are done.
+                    type: integer
+                  failed:
+                    description: Those that count against maxFailures.
+                    type: integer
+                  skipped:
+                    description: Those that were deleted, frozen or suspended.
+                    type: integer
+                  unhealthyBefore:
+                    description: Those that were unhealthy on the stable revision. They never count as
+                      failed.
+                    type: integer
+                  phase:
+                    description: Preflight, Rejected, Progressing, Soaking, WaitingForApproval, Paused,
+                      Halted, RollingBack, RolledBack or Complete.
+                    type: string
+                  id:
+                    description: Of this try at the revision. The rollout commands name it.
+                    type: string
+                  observedGeneration:
+                    type: integer
+                    description: The Template's generation that this describes.
+                  revision:
+                    description: The revision that the Template's spec has.
+                    type: integer
+                  stableRevision:
+                    description: The last revision whose rollout completed, or 0 if there is none.
+                    type: integer
+                  stage:
+                    type: string
+                    description: The current stage, or the one at which the rollout stopped.
+                  stages:
+                    description: The progress of each.
+                    items:
+                      properties:
+                        total:
+                          description: The number of instances.
+                          type: integer
+                        updated:
+                          description: Those that run the revision and are done.
+                          type: integer
+                        failed:
+                          description: Those that count against maxFailures.
+                          type: integer
+                        skipped:
+                          description: Those that were deleted, frozen or suspended.
+                          type: integer
+                        unhealthyBefore:
+                          description: Those that were unhealthy on the stable revision. They never count
+                            as failed.
+                          type: integer
+                        name:
+                          description: The stage's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  approval:
+                    type: string
+                    description: The name of the approval that it waits for.
+                  stalled:
+                    type: boolean
+                    description: True if it won't complete unless someone acts.
+                  failures:
+                    description: The first 20.
+                    items:
+                      properties:
+                        instance:
+                          description: As namespace/name.
+                          type: string
+                        reason:
+                          description: The cause, as one word.
+                          type: string
+                        message:
+                          description: The start of the instance's own message.
+                          type: string
+                      required:
+                      - instance
+                      - reason
+                      type: object
+                    type: array
+                  preflight:
+                    properties:
+                      instances:
+                        description: How many instances were tried.
+                        type: integer
+                      created:
+                        description: Objects that would be created.
+                        type: integer
+                      changed:
+                        description: Objects that would be changed.
+                        type: integer
+                      deleted:
+                        description: Objects that would be deleted or released.
+                        type: integer
+                      failingAlready:
+                        description: Instances that fail on the stable revision too.
+                        type: integer
+                      unchecked:
+                        type: integer
+                        description: Objects that can be validated only once a hook or an earlier wave
+                          has run.
+                      droppedParameters:
+                        items:
+                          type: string
+                        type: array
+                        description: The first 20 instances that still set a parameter which the revision
+                          no longer declares.
+                    type: object
+                    description: What the dry run found.
+                  message:
+                    description: What it waits for, or why it stopped.
+                    type: string
+                  history:
+                    description: The revisions that are kept.
+                    items:
+                      properties:
+                        revision:
+                          description: Its number.
+                          type: integer
+                        digest:
+                          description: Of its content.
+                          type: string
+                        createdAt:
+                          description: When the operator first saw it.
+                          format: date-time
+                          type: string
+                        result:
+                          description: The last phase of its rollout, or Superseded.
+                          type: string
+                        content:
+                          type: string
+                          description: An instance that runs it has this in status.appliedContent.
+                        adopted:
+                          type: boolean
+                          description: True if it was never rolled out, but was what instances ran when
+                            the rollout was added.
+                      required:
+                      - revision
+                      - digest
+                      - createdAt
+                      - result
+                      type: object
+                    type: array
+                  earlierParameters:
+                    items:
+                      type: string
+                    type: array
+                    description: Only earlier revisions have declared these. Instances may still set them.
+                  reportRequest:
+                    type: string
+                    description: By a new value, the rollout asks the watcher for a report on the instances.
+                  workflowID:
+                    type: string
+                    description: The ID of the rollout's workflow in Temporal.
+                type: object
+                description: 'With spec.rollout: how far the newest revision has come.'
+              revisionKey:
+                type: string
+                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside this
+                  object.'
+              members:
+                description: The number of members.
+                type: integer
+              ready:
+                description: Those whose instance is Ready.
+                type: integer
+              failed:
+                description: Those whose instance has failed, or can't be written.
+                type: integer
+              suspended:
+                description: Those whose instance is suspended.
+                type: integer
+              leaving:
+                description: The instances that are no members any more, and have yet to be deleted.
+                type: integer
+              failures:
+                description: The first 20.
+                items:
+                  properties:
+                    instance:
+                      description: As namespace/name.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The start of the instance's own message.
+                      type: string
+                  required:
+                  - instance
+                  - reason
+                  type: object
+                type: array
+              departures:
+                description: The first 20 of those that are leaving. Those that may hold data come first.
+                items:
+                  properties:
+                    instance:
+                      description: As namespace/name.
+                      type: string
+                    until:
+                      description: When its grace period ends.
+                      format: date-time
+                      type: string
+                    held:
+                      type: string
+                      description: Why it stays beyond that, until approve-prune.
+                  required:
+                  - instance
+                  - until
+                  type: object
+                type: array
+              heldRemovals:
+                type: string
+                description: Set while removals wait for approve-prune, to an ID of that very set.
+              workflowID:
+                type: string
+                description: The ID of this set's workflow in Temporal.
+            type: object
+            description: How the fleet is doing. It does not grow with the fleet.
+        required:
+        - spec
+        type: object
