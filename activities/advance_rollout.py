@@ -1,11 +1,13 @@
 """A rollout's main step makes one decision, stores it, and carries its actions out."""
 
+import time
 from contextlib import suppress
 from functools import partial
 
 from pydantic import ValidationError
 
 from activities.members.contents import mark_of
+from activities.outbound.outbox import hand_over
 from activities.read.revision import stored_or_recovered
 from activities.report.subjects import AnyRolled, load_rolled
 from activities.runtime.concurrency import each
@@ -37,7 +39,7 @@ from crds.template import TemplateSpec
 from kube.errors import Conflict, NotFound, Rejected
 from objects.freezing import freezes, sync_mode_of
 from objects.ownership import annotations_of
-from rollouts.actions import Action, AskForReport, Tell, Try
+from rollouts.actions import Action, AskForReport, Measure, Tell, Try
 from rollouts.decide import decide
 from rollouts.ledger import Ledger, Step
 from rollouts.report import Report
@@ -91,6 +93,9 @@ async def _advance(tools: Toolbox, record: AnyRolled, request: AdvanceRequest) -
         [a for a in actions if isinstance(a, Tell)], partial(_tell, tools, report, annotation)
     )
     await discard_contents(tools, record.subject, [*before.revisions], ledger, ledger.revision_key)
+    if ledger.notices:
+        await hand_over(record.kind, record.subject, ledger)
+        await store.save(ledger)
     return _view(ledger, status, actions)
 
 
@@ -108,6 +113,7 @@ def _settings(template: Json, ledger: Ledger) -> Settings:
         not is_set and freezes(sync_mode_of(template)),
         describe(ledger.baseline) if ledger.baseline else None,
         "set" if is_set else TEMPLATE_KIND,
+        time.time(),
     )
 
 
@@ -145,10 +151,14 @@ async def _tell(tools: Toolbox, report: Report, annotation: str, tell: Tell) -> 
 
 
 def _view(ledger: Ledger, status: RolloutStatus, actions: list[Action]) -> RolloutView:
+    waits = [a.seconds for a in actions if isinstance(a, AskForReport)]
+    waits += [_SECONDS_AFTER_A_REFUSAL] * bool(ledger.notices)
     return RolloutView(
-        is_over=ledger.progress is not None and ledger.progress.step == Step.OVER,
+        is_over=ledger.progress is not None
+        and ledger.progress.step == Step.OVER
+        and not ledger.notices,
         batch=next((a for a in actions if isinstance(a, Try)), None),
-        ask_in=next((a.seconds for a in actions if isinstance(a, AskForReport)), None),
+        ask_in=min(waits, default=None),
         phase=status.phase,
         revision=status.revision,
         stable_revision=status.stable_revision,
@@ -156,4 +166,6 @@ def _view(ledger: Ledger, status: RolloutStatus, actions: list[Action]) -> Rollo
         message=status.message,
         stages=tuple((stage.name, stage.updated, stage.total) for stage in status.stages),
         failures=tuple((f.instance, f"{f.reason}: {f.message}") for f in status.failures),
+        measure=next((a for a in actions if isinstance(a, Measure)), None),
+        metrics=tuple(each.summary for each in status.analysis or ()),
     )

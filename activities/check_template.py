@@ -3,6 +3,7 @@
 from contextlib import aclosing, suppress
 
 from activities.read.basis import helm_environment
+from activities.read.controls import check_controls
 from activities.read.revision import staged_template, stored_or_recovered
 from activities.read.template import is_permitted
 from activities.report.instance_set import SetRecord
@@ -128,6 +129,7 @@ async def _validate(tools: Toolbox, template: Template, checks: Checks) -> None:
     try:
         with failing_as(Reason.VALIDATION_FAILED, "can't check the Template"):
             await tools.renderer.check_syntax(template)
+            await check_controls(tools.renderer, template.subject, template.spec.rollout)
             checks.passed(Type.VALID, Reason.VALIDATION_SUCCEEDED)
 
             current = (Type.PARAMETERS_VALID, Reason.INVALID_PARAMETER, "Invalid")

@@ -23,6 +23,7 @@ class ConditionType(StrEnum):
     FIELDS_KNOWN = "FieldsKnown"
     PRUNED = "Pruned"
     REVERTED = "Reverted"
+    PINNED = "Pinned"
     HEALTHY = "Healthy"
     READY = "Ready"
     # Template, which has ParametersValid too
@@ -39,6 +40,9 @@ class ConditionType(StrEnum):
 class Reason(StrEnum):
     SUCCESS = "Success"
     TEMPLATE_NOT_FOUND = "TemplateNotFound"
+    REVISION_NOT_FOUND = "RevisionNotFound"
+    PINNED = "Pinned"
+    PIN_EXPIRED = "PinExpired"
     NAMESPACE_NOT_PERMITTED = "NamespaceNotPermitted"
     ALL_PARAMETERS_RESOLVED = "AllParametersResolved"
     INVALID_PARAMETER = "InvalidParameter"

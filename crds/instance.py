@@ -1,8 +1,8 @@
 """The TemplateInstance kind."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from crds.base import (
     Model,
@@ -19,6 +19,7 @@ from crds.base import (
 )
 from crds.conditions import Condition
 from crds.refs import ObjectRef
+from crds.rollout import DIGEST
 from crds.sources import DEFAULT_NEEDS_SOURCE
 from crds.sources import KeyRef as KeyRef
 from crds.sources import ObjectFieldRef as ObjectFieldRef
@@ -32,11 +33,19 @@ Hold = Literal["Limit", "Rollout", "Rollback", "Data"]
 _ONE_VALUE = "set exactly one of value and valueFrom"
 
 
+_NumberOrDigest = Annotated[
+    Annotated[int, Field(ge=1, strict=True)] | Annotated[str, Field(pattern=DIGEST)],
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 1, "pattern": DIGEST}),
+]
+
+
 class TemplateRef(SpecModel):
     name: Name
     """The Template's name."""
     namespace: NamespaceName | None = None
     """The Template's namespace. Defaults to the instance's."""
+    revision: _NumberOrDigest | None = None
+    """Pins a revision of the Template's rollout that has been stable, by its number or digest."""
 
 
 class ParameterOverride(SpecModel):
@@ -98,6 +107,15 @@ class ResolvedTemplateRef(Model):
     """The Template's namespace."""
     generation: int | None = None
     """The Template's generation at the last pass that was not frozen or suspended."""
+
+
+class PinStatus(Model):
+    given: str
+    """The value of spec.templateRef.revision."""
+    revision: int
+    """The number that it stands for."""
+    digest: str = ""
+    """The content that it stands for. Other content under that number is not applied."""
 
 
 class AppliedAs(Model):
@@ -312,6 +330,8 @@ class TemplateInstanceStatus(Model):
     """The first 100 reads that the chart made."""
     applied_revision: int | None = None
     """For a Template with a rollout: the revision that a pass has last applied in full."""
+    pin: PinStatus | None = None
+    """What spec.templateRef.revision has been found to mean."""
     observed_turn: str | None = None
     """The value of the annotation turn, as the last pass that ended had read it."""
     observed_set_turn: str | None = None

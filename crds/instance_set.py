@@ -150,6 +150,8 @@ class TemplateInstanceSetStatus(RolledStatus):
     """Those whose instance has failed, or can't be written."""
     suspended: int = 0
     """Those whose instance is suspended."""
+    pinned: int = 0
+    """Those whose instance is pinned. They are in the other counts too."""
     leaving: int = 0
     """The instances that are no members any more, and have yet to be deleted."""
     failures: list[InstanceFailure] = []

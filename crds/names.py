@@ -56,6 +56,7 @@ CHECKPOINT_ANNOTATION = f"{GROUP}/checkpoint"
 HELM_HOOK_ANNOTATION = "helm.sh/hook"
 TOUCH_ANNOTATION = f"{GROUP}/touch"
 HELM_RESOURCE_POLICY_ANNOTATION = "helm.sh/resource-policy"
+CHANGE_CAUSE_ANNOTATION = "kubernetes.io/change-cause"
 RECONCILE_ANNOTATION = "reconcile.stakater.com/timestamp"
 AWAITED_SUFFIX = "/awaited"
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,10 +21,12 @@ from crds.base import (
     rules,
 )
 from crds.conditions import Condition
+from crds.controls import Label, Metric, MetricStatus, Receiver, Windows
 from crds.names import ABORT_ANNOTATION, APPROVE_ANNOTATION, PAUSE_ANNOTATION, RETRY_ANNOTATION
 
 LAST_STAGE = "rest"
 FAILURES_LISTED = 20
+DIGEST = r"^[0-9a-f]{32}$"
 SETTINGS = (
     *("rollout", "targetNamespaces", "applyAs", "sync"),
     *("generators", "removal", "createNamespaces", "deletionPolicy"),
@@ -56,7 +58,7 @@ class Stage(SpecModel):
 
     model_config = rules((f"self.name != '{LAST_STAGE}'", _NAME_IS_TAKEN))
 
-    name: Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$")]
+    name: Label
     """The stage's name."""
     selector: LabelSelector | None = None
     """Takes instances by their labels."""
@@ -68,6 +70,10 @@ class Stage(SpecModel):
     """Wait for `rollout approve` before this stage."""
     soak: Duration = "0s"
     """How long the stage must stay healthy before the next."""
+    windows: Windows | None = None
+    """These replace the rollout's windows for this stage."""
+    analysis: list[Metric] = Field(default=[], max_length=10, json_schema_extra=keyed_by("name"))
+    """Metrics that must be good once the stage has passed its gates."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -99,6 +105,12 @@ class Rollout(SpecModel):
     """Dry-run the revision for every instance first. Default: true."""
     history_limit: int = Field(default=10, ge=0, le=100)
     """How many revisions are kept, besides any older ones in use. Default: 10."""
+    oldest_revision: int = Field(default=0, ge=0)
+    """A pin of an earlier revision than this no longer holds."""
+    windows: Windows = []
+    """When instances may get their turn. Default: always."""
+    notify: list[Receiver] = Field(default=[], max_length=5)
+    """Webhooks that are told of phases."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -114,7 +126,9 @@ class Phase(StrEnum):
     REJECTED = "Rejected"
     PROGRESSING = "Progressing"
     SOAKING = "Soaking"
+    ANALYZING = "Analyzing"
     WAITING_FOR_APPROVAL = "WaitingForApproval"
+    WAITING_FOR_WINDOW = "WaitingForWindow"
     PAUSED = "Paused"
     HALTED = "Halted"
     ROLLING_BACK = "RollingBack"
@@ -146,6 +160,8 @@ class Counts(Model):
     """Those that count against maxFailures."""
     skipped: int = 0
     """Those that were deleted, frozen or suspended."""
+    pinned: int = 0
+    """Those that were skipped for a pin."""
     unhealthy_before: int = 0
     """Those that were unhealthy on the stable revision. They never count as failed."""
 
@@ -185,12 +201,14 @@ class RevisionStatus(Model):
     """An instance that runs it has this in status.appliedContent."""
     adopted: bool | None = None
     """True if it was never rolled out, but was what instances ran when the rollout was added."""
+    change_cause: str | None = None
+    """The annotation kubernetes.io/change-cause when it was first seen."""
 
 
 class RolloutStatus(Counts):
     phase: str = Phase.PREFLIGHT
-    """Preflight, Rejected, Progressing, Soaking, WaitingForApproval, Paused, Halted, RollingBack,
-    RolledBack or Complete."""
+    """Preflight, Rejected, Progressing, Soaking, Analyzing, WaitingForApproval, WaitingForWindow,
+    Paused, Halted, RollingBack, RolledBack or Complete."""
     id: str = ""
     """Of this try at the revision. The rollout commands name it."""
     observed_generation: int | None = None
@@ -205,6 +223,10 @@ class RolloutStatus(Counts):
     """The progress of each."""
     approval: str | None = None
     """The name of the approval that it waits for."""
+    opens_at: Timestamp | None = None
+    """While it waits for a window: when that opens."""
+    analysis: list[MetricStatus] | None = None
+    """The metrics of the last stage that has had some."""
     is_stalled: bool | None = Field(default=None, alias="stalled")
     """True if it won't complete unless someone acts."""
     failures: list[InstanceFailure] = []

@@ -19,6 +19,7 @@ from crds.base import (
     require_unique,
     rules,
 )
+from crds.refs import Subject
 from crds.rollout import RolledStatus, Rollout, content_digest, content_in
 from crds.sources import DEFAULT_NEEDS_SOURCE, ValueFrom
 
@@ -339,3 +340,7 @@ class Template(Model):
     """What to render, for whom, and how to keep it."""
     status: TemplateStatus = Field(default_factory=TemplateStatus)
     """Whether the Template is usable. Instances never wait for it."""
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.metadata.namespace, self.metadata.name, self.metadata.uid)

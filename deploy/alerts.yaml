@@ -65,6 +65,28 @@ groups:
             waiting for someone for a day.
           description: Approve, resume or abort it with template-operator rollout.
 
+      - alert: TemplateOperatorAnalysisUnclear
+        expr: >-
+          template_operator_rollout{approval="analysis"} > 0
+          or template_operator_set{approval="analysis"} > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A rollout holds, since one of its metrics gives no number.
+          description: "For the cause, run: template-operator stuck -A"
+
+      - alert: TemplateOperatorWindowClosed
+        expr: >-
+          template_operator_rollout{phase="WaitingForWindow"} > 0
+          or template_operator_set{phase="WaitingForWindow"} > 0
+        for: 7d
+        labels:
+          severity: info
+        annotations:
+          summary: A rollout has been waiting for its window for a week.
+          description: "For the next opening, run: template-operator stuck -A"
+
       - alert: TemplateOperatorSetNotReady
         expr: template_operator_set{reason!~"Reconciled|Progressing"} > 0
         for: 10m

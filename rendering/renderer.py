@@ -15,6 +15,7 @@ from crds.base import Json, ObjectMeta
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
 from crds.names import instance_ref
+from crds.refs import Subject
 from crds.template import Helm, Template, TemplateSpec
 from rendering import limits
 from rendering.chart_objects import with_helms_marks
@@ -153,6 +154,15 @@ class Renderer:
         await in_thread_if(has_paths, _check_paths, spec)
         await self._run("check", _program(spec), template, template.metadata.namespace)
         await self.check_health_rules(template, template.metadata.namespace)
+
+    async def render_query(self, source: str, context: Json, owner: Subject) -> str:
+        """Renders the Go template of a rollout's metric."""
+        job = Render(field="query", source=source, context=context, distrusted=[])
+        run = partial(self._pool.run, seconds=limits.RENDER_SECONDS, namespace=owner.namespace)
+        try:
+            return str(await run("text", job, owner=str(owner)))
+        except Fault as fault:
+            raise await _published(fault, "text", ()) from None
 
     async def check_health_rules(self, template: Template, namespace: str) -> None:
         expressions = {

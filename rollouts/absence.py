@@ -9,7 +9,8 @@ _STEADY_SECONDS = 5
 
 
 def count_suspended(course: Course) -> None:
-    progress, count = course.progress, sum(m.is_suspended for m in course.report.members.values())
+    progress, members = course.progress, course.report.members.values()
+    count = sum(each.is_suspended or bool(each.pin) for each in members)
     if progress.suspended not in (None, count):
         progress.suspended_since = course.report.taken_at
     progress.suspended = count
@@ -22,7 +23,9 @@ def while_nobody_can_try(course: Course) -> Wait | None:
         return None
     freezes = course.settings.freezes
     why = (
-        "sync.mode is off. Set it to revert" if freezes else "all are suspended or gone. Resume one"
+        "sync.mode is off. Set it to revert"
+        if freezes
+        else "all are suspended, pinned or gone. Resume one"
     )
     message = f"No instance can try the revision, as {why}, or approve it untried."
     return ask_for(UNTRIED, message, is_stalled=freezes)

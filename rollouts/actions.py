@@ -31,10 +31,22 @@ class Try:
 
 
 @dataclass(frozen=True, slots=True)
+class Measure:
+    """Measure some metrics of the current stage, and answer with `Measured`."""
+
+    rollout_id: str
+    due: tuple[tuple[str, int], ...]
+    """Each has a metric's key, and the serial number of this measurement."""
+    namespaces: str
+    instances: str
+    """These two are patterns that match the names of the stage's members."""
+
+
+@dataclass(frozen=True, slots=True)
 class AskForReport:
     """Ask the watcher for a report after this many seconds, unless one comes by itself."""
 
     seconds: float = 0
 
 
-Action = Tell | Try | AskForReport
+Action = Tell | Try | Measure | AskForReport

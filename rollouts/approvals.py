@@ -10,16 +10,30 @@ EVERYTHING = "all"
 """This stands for the approvals of all stages, and skips all soaks."""
 UNTRIED = "untried"
 """This lets a revision become stable that no member has passed."""
+NOW = "now"
+"""This opens the windows."""
+_MOST_AT_ONCE = 50
 
 
-def record_approval(course: Course) -> None:
-    """It is copied to the ledger, since the next one takes its place in the annotation."""
-    progress, request = course.progress, course.settings.requests.get(APPROVE_ANNOTATION, "")
-    rollout_id, _, approval = request.partition("/")
-    if rollout_id == progress.id and approval not in progress.approvals:
-        progress.approvals.append(approval)
-        if approval == EVERYTHING and (awaited := progress.status.approval):
-            progress.approvals.append(awaited)
+def record_approvals(course: Course) -> None:
+    """They are copied to the ledger, since others may take their place in the annotation.
+
+    Each names the try or, if it was committed ahead, the digest of the content and a stage.
+    """
+    progress = course.progress
+    for request in course.settings.requests.get(APPROVE_ANNOTATION, "").split(",")[:_MOST_AT_ONCE]:
+        meant, _, approval = request.strip().partition("/")
+        if meant == course.settings.content.digest:
+            meant, approval = progress.id, given_ahead(approval)
+        if meant == progress.id and approval not in progress.approvals:
+            progress.approvals.append(approval)
+            if approval == EVERYTHING and (awaited := progress.status.approval):
+                progress.approvals.append(awaited)
+
+
+def given_ahead(approval: str) -> str:
+    """Gives the form in which that approval of a stage is recorded if it names a digest."""
+    return f"ahead/{approval.removeprefix('stage/')}"
 
 
 def is_given(course: Course, *approvals: str) -> bool:

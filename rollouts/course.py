@@ -24,6 +24,7 @@ class Wait:
     approval: str | None = None
     """This approval would end the wait."""
     is_stalled: bool = False
+    opens_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Course:
         status, revision = self.progress.status, self.progress.revision
         status.phase, status.message, status.approval = wait.phase, wait.message, wait.approval
         status.is_stalled = wait.is_stalled or wait.phase in REFUSED or None
+        status.opens_at = wait.opens_at
         if revision != self.ledger.stable:
             self.ledger.record(revision).result = wait.phase
 

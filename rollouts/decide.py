@@ -11,11 +11,13 @@ from crds.names import ABORT_ANNOTATION
 from crds.rollout import Phase
 from rollouts.absence import count_suspended
 from rollouts.actions import Action, AskForReport, Tell
-from rollouts.approvals import record_approval
+from rollouts.analysis import next_measure, record_measurements
+from rollouts.approvals import record_approvals
 from rollouts.clock import Clock
 from rollouts.course import Course
-from rollouts.events import Event, Reported
+from rollouts.events import Event, Measured, Reported
 from rollouts.ledger import NO_REVISION, Ledger, Step
+from rollouts.notices import note_phase
 from rollouts.preflight import next_batch, record_batch, run_preflight
 from rollouts.report import Report
 from rollouts.revisions import follow_content, trim_history
@@ -34,10 +36,15 @@ def decide(
         return ledger, [AskForReport()]
     course = Course(Ledger.model_validate(ledger.model_dump()), settings, report)
     if isinstance(event, Reported):
-        return course.ledger, list(_go_on(course, event))
+        actions = list(_go_on(course, event))
+        note_phase(course, ledger)
+        return course.ledger, actions
     if ledger.progress is None or ledger.generation != settings.generation:
         return ledger, [AskForReport()]
-    # The report is as old as the dry runs, so the next step is left to a new one.
+    # The report is as old as the dry runs or the queries, so the next step is left to a new one.
+    if isinstance(event, Measured):
+        record_measurements(course, event)
+        return course.ledger, [AskForReport()]
     record_batch(course, event)
     return course.ledger, [next_batch(course) or AskForReport()]
 
@@ -51,7 +58,7 @@ def _go_on(course: Course, event: Reported) -> Iterator[Action]:
         progress.released = [key for key in progress.released if key in ledger.turns]
     steady_since = report.taken_at if event.after_outage else report.watched_since
     clock = Clock(progress, report.taken_at, steady_since)
-    record_approval(course)
+    record_approvals(course)
     count_suspended(course)
     if course.is_asked(ABORT_ANNOTATION) and _can_be_aborted(course):
         course.roll_back("It was aborted.")
@@ -62,12 +69,12 @@ def _go_on(course: Course, event: Reported) -> Iterator[Action]:
         run_stages(course, clock)
     if progress.step == Step.SETTLE:
         settle(course, clock)
-    trim_history(ledger, course.rollout.history_limit)
+    trim_history(course)
 
     untold = (Tell(*due) for due in turns_due(course) if course.fleet[due[0]].turn != due[1])
     yield from islice(untold, course.batch_size)  # Their answers bring the next report.
-    if batch := next_batch(course):
-        yield batch
+    if work := next_batch(course) or next_measure(course):
+        yield work
     elif progress.step != Step.OVER and (seconds := clock.seconds_to_next_end) is not None:
         yield AskForReport(seconds)
 

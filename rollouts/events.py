@@ -56,4 +56,21 @@ class Tried:
     kind: Literal["tried"] = "tried"
 
 
-Event = Reported | Tried
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    key: str
+    serial: int
+    values: tuple[str, ...] = ()
+    """These are text, since JSON has neither NaN nor infinity."""
+    trouble: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    rollout_id: str
+    taken_at: float
+    measurements: tuple[Measurement, ...] = ()
+    kind: Literal["measured"] = "measured"
+
+
+Event = Reported | Tried | Measured

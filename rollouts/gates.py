@@ -1,7 +1,7 @@
-"""Keeps the approval and the soak of each stage in step with the settings.
+"""Keeps the approval, soak, windows and metrics of each stage in step with the settings.
 
 The members are dealt out to the stages once. While the stages keep their names, order and
-selectors, an edit of an approval or a soak holds at once. After any other edit it is not certain
+selectors, an edit of any of those holds at once. After any other edit it is not certain
 which stage is meant, so the gates that were recorded stay, and can only get stricter.
 """
 
@@ -18,7 +18,7 @@ def update_gates(progress: Progress, rollout: Rollout) -> None:
     dealt = [(name, gate.selection) for name, gate in zip(names, progress.gates, strict=True)]
     if dealt[:-1] == [(stage.name, _selection_of(stage)) for stage in rollout.stages]:
         progress.gates = [Gate(selection=selection) for _, selection in dealt]
-    earliest = progress.stage
+    earliest, progress.gates[-1].windows = progress.stage, progress.gates[-1].windows or [None]
     for stage in rollout.stages:
         own = stage.name, _selection_of(stage)
         alike = [i for i, each in enumerate(dealt) if each[0] == own[0] or each[1] == own[1]]
@@ -43,5 +43,7 @@ def _selection_of(stage: Stage) -> str:
 
 def _tighten(gate: Gate, stage: Stage, name: str) -> None:
     gate.soak = max(gate.soak, seconds_in(stage.soak))
+    gate.windows += [stage.windows] * (stage.windows not in gate.windows)
+    gate.analysis += [each for each in stage.analysis if each not in gate.analysis]
     if stage.approval and f"stage/{name}" not in gate.approvals:
         gate.approvals.append(f"stage/{name}")

@@ -71,11 +71,14 @@ class Judgement:
 
     def _counts(self, keys: list[str]) -> Counts:
         found = Counter(self.verdicts[key] for key in keys)
+        members = self._course.report.members
+        pinned = sum(bool(members[key].pin) for key in keys if key in members)
         return Counts(
             total=len(keys),
             updated=found[Verdict.PASSED] + found[Verdict.STILL_UNHEALTHY],
             failed=found[Verdict.FAILED],
-            skipped=found[Verdict.SKIPPED],
+            skipped=found[Verdict.SKIPPED] - pinned,
+            pinned=pinned,
             unhealthy_before=len(self._excused.intersection(keys)),
         )
 

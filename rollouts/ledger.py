@@ -11,6 +11,7 @@ from typing import Self
 from pydantic import Field
 
 from crds.base import Json, Model
+from crds.controls import Metric, MetricStatus, Window
 from crds.rollout import (
     REFUSED,
     InstanceFailure,
@@ -59,6 +60,35 @@ class Gate(Model):
     """This is a digest of the selectors and the count by which it took its members."""
     approvals: list[str] = []
     soak: int = 0
+    windows: list[list[Window] | None] = []
+    """Each of these must be open. None, and an empty list of them, stand for the rollout's."""
+    analysis: list[Metric] = []
+
+
+class Reading(MetricStatus):
+    """Records the measurements of one metric."""
+
+    serial: int = 0
+    """Only a measurement with this number counts, so that none counts twice."""
+    unclear: int = 0
+    """This many of the last ones have said nothing."""
+    due_at: float | None = None
+    """This is None until the stage has passed its gates."""
+    is_due: bool = False
+
+
+class Notice(Model):
+    """Holds a change of phase that one receiver is to be told of."""
+
+    id: str
+    secret: str
+    phase: str
+    revision: int
+    digest: str
+    stable_revision: int
+    stage: str | None
+    approval: str | None
+    message: str
 
 
 class Stopwatch(Model):
@@ -101,6 +131,9 @@ class Progress(Model):
     suspended_since: float = 0
     """That number last changed at this time."""
     stopwatches: dict[str, Stopwatch] = {}
+    readings: dict[str, Reading] = {}
+    topics: list[str] = []
+    """These phases and approvals have been noted for the receivers."""
     cause: str = ""
     """This says why the revision is refused."""
     status: RolloutStatus = Field(default_factory=RolloutStatus)
@@ -123,6 +156,8 @@ class Ledger(Model):
     admitted: list[str] = []
     """These have had a turn, so they may run an adopted revision though they never did before."""
     progress: Progress | None = None
+    notices: list[Notice] = []
+    """These have yet to be handed to their senders."""
     revision_key: str = Field(default="", repr=False)
     """This encrypts the copies of the revisions. The subject's status shows it to its readers."""
 

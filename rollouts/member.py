@@ -11,6 +11,7 @@ from crds.refs import ObjectRef
 from crds.times import seconds_at
 from objects.freezing import applied_content_of, has_finished_applying
 from objects.ownership import annotations_of, is_terminating
+from objects.pins import pin_in_force
 from rendering.masking import plain_text
 
 MESSAGE_LIMIT = 300
@@ -27,7 +28,7 @@ class Member(NamedTuple):
     namespace: str
     name: str
     is_exempt: bool = False
-    """It is being deleted, is suspended, or may not use the Template."""
+    """It is being deleted, is suspended or pinned, or may not use the Template."""
     is_new: bool = False
     """No pass has reported on it yet."""
     was_applied: bool = False
@@ -57,6 +58,8 @@ class Member(NamedTuple):
     not_reverted: str = ""
     """This names the objects and fields that a rollback could not take back."""
     is_suspended: bool = False
+    pin: str = ""
+    """This is the number or the digest of the revision that it is held on."""
 
     @classmethod
     def of(cls, instance: Json) -> "Member | None":
@@ -83,12 +86,13 @@ class Member(NamedTuple):
             problem = reason
         elif phase == "Ready" and gate.get("state") == "Failed":
             problem = Reason.DEGRADED.value
+        pin = pin_in_force(instance)
         entries = status.get("renderedResources", ())
         kept = (RenderedResource.model_validate(e) for e in entries if e.get("held") == "Rollout")
         return cls(
             metadata["namespace"],
             metadata["name"],
-            is_exempt=is_terminating(instance) or is_suspended or is_barred,
+            is_exempt=is_terminating(instance) or is_suspended or is_barred or bool(pin),
             is_new=phase is None,
             was_applied=has_finished_applying(instance),
             content=content,
@@ -105,6 +109,7 @@ class Member(NamedTuple):
             kept=tuple(entry.ref for entry in kept),
             not_reverted=_message_of(reverted),
             is_suspended=is_suspended,
+            pin=pin,
         )
 
     @property

@@ -11,12 +11,14 @@ from rollouts.course import Course, Wait
 from rollouts.events import DryRun, Tried
 from rollouts.ledger import Step, Trial
 from rollouts.rivals import while_a_rival_is_at_work
+from rollouts.windows import while_invalid
 
 
 def run_preflight(course: Course, clock: Clock) -> None:
     progress, members = course.progress, course.report.members
     progress.status.total = len(members)
-    if wait := while_nobody_can_try(course) or while_a_rival_is_at_work(course, Phase.PREFLIGHT):
+    wait = while_invalid(course, Phase.PREFLIGHT) or while_nobody_can_try(course)
+    if wait := wait or while_a_rival_is_at_work(course, Phase.PREFLIGHT):
         progress.trial = None
         return course.say(wait)
     if progress.trial is None and (wait := while_some_come_and_go(course, clock, Phase.PREFLIGHT)):

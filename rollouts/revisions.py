@@ -2,12 +2,15 @@
 
 from collections import Counter
 
-from crds.names import RETRY_ANNOTATION
+from crds.names import CHANGE_CAUSE_ANNOTATION, RETRY_ANNOTATION
 from crds.rollout import RETRIABLE, SUPERSEDED, Phase
 from crds.times import timestamp
 from objects.digests import digest_of
+from rendering.masking import plain_text
 from rollouts.course import Course
-from rollouts.ledger import NO_REVISION, Ledger, Progress, RevisionRecord, Step
+from rollouts.ledger import NO_REVISION, Progress, RevisionRecord, Step
+from rollouts.member import MESSAGE_LIMIT
+from rollouts.pins import revisions_pinned
 from rollouts.settings import Content
 
 
@@ -31,9 +34,11 @@ def follow_content(course: Course) -> None:
     ledger.record(course.progress.revision).parameters = list(content.parameters)
 
 
-def trim_history(ledger: Ledger, limit: int) -> None:
+def trim_history(course: Course) -> None:
     """Drops the oldest revisions that are not in use, but not what members may need of them."""
-    in_use = {ledger.stable, *ledger.turns.values(), ledger.progress and ledger.progress.revision}
+    ledger, limit = course.ledger, course.rollout.history_limit
+    in_use = {ledger.stable, *ledger.turns.values(), course.progress.revision}
+    in_use |= revisions_pinned(ledger, course.report.members.values())
     for dropped in [r for r in ledger.revisions[: -limit or None] if r.revision not in in_use]:
         ledger.revisions.remove(dropped)
         ledger.trimmed_parameters = sorted({*ledger.trimmed_parameters, *dropped.parameters})
@@ -71,12 +76,15 @@ def _has_strangers(course: Course) -> bool:
 
 def _add(course: Course, content: Content, generation: int) -> RevisionRecord:
     course.ledger.last_number += 1
+    is_latest = content == course.settings.content
+    cause = course.settings.requests.get(CHANGE_CAUSE_ANNOTATION, "") if is_latest else ""
     added = RevisionRecord(
         revision=course.ledger.last_number,
         digest=content.digest,
         content=content.mark,
         created_at=timestamp(course.report.taken_at),
         result=Phase.PREFLIGHT,
+        change_cause=plain_text(cause, MESSAGE_LIMIT) or None,
         generation=generation,
         parameters=list(content.parameters),
     )

@@ -10,8 +10,8 @@ from functools import cached_property
 from crds.names import PAUSE_ANNOTATION
 from crds.rollout import LAST_STAGE, Phase
 from crds.times import timestamp
-from rollouts import absence, approvals
-from rollouts.approvals import EVERYTHING, UNTRIED, ask_for, is_given
+from rollouts import absence, analysis, approvals, windows
+from rollouts.approvals import EVERYTHING, UNTRIED, ask_for, given_ahead, is_given
 from rollouts.clock import Clock
 from rollouts.course import Course, Wait
 from rollouts.judging import Judgement, Verdict
@@ -71,11 +71,23 @@ def no_rival_is_at_work(moment: Moment) -> Wait | None:
     return while_a_rival_is_at_work(moment.course, Phase.PROGRESSING)
 
 
+def windows_are_valid(moment: Moment) -> Wait | None:
+    return windows.while_invalid(moment.course, Phase.PROGRESSING)
+
+
+def window_is_open(moment: Moment) -> Wait | None:
+    return windows.until_open(moment.course, moment.clock)
+
+
 def stage_is_approved(moment: Moment) -> Wait | None:
     course, progress = moment.course, moment.course.progress
     warnings = progress.warnings if progress.stage == 0 else []
     needed = [f"stage/{moment.name}"] * bool(warnings) + progress.gates[progress.stage].approvals
-    for approval in (each for each in needed if not is_given(course, each, EVERYTHING)):
+    # Whoever has approved ahead has not seen that more would go than the prune limit allows.
+    may_be_ahead = not (warnings and progress.large_prunes)
+    for approval in needed:
+        if is_given(course, approval, EVERYTHING, *[given_ahead(approval)] * may_be_ahead):
+            continue
         has_begun = not set(progress.released).isdisjoint(moment.keys)
         state = "needs an approval" if has_begun else "has yet to begin"
         name = approval.removeprefix("stage/")
@@ -140,6 +152,14 @@ def stage_has_soaked(moment: Moment) -> Wait | None:
     return Wait(Phase.SOAKING, f"Stage {moment.name} must stay healthy until {timestamp(ends_at)}.")
 
 
+def stage_is_measured_and_soaked(moment: Moment) -> Wait | None:
+    """The two run side by side. A stage in which nobody has passed has nothing to measure."""
+    soak = stage_has_soaked(moment)
+    if not moment.judged.those(Verdict.PASSED, moment.keys):
+        return soak
+    return analysis.until_measured(moment.course, moment.clock) or soak
+
+
 def somebody_has_passed(moment: Moment) -> Wait | None:
     """`approve --all` does not cover this, as the members may have gone since it was given."""
     course = moment.course
@@ -161,14 +181,19 @@ def deletions_are_approved(moment: Moment) -> Wait | None:
 
 FOR_ANY_PROGRESS: Sequence[Rule] = (
     not_paused,
+    windows_are_valid,
     somebody_can_try,
     stage_is_approved,
     no_rival_is_at_work,
     suspensions_have_ended,
 )
-TO_GIVE_A_TURN: Sequence[Rule] = (nobody_has_fallen, first_pods_are_proven)
+TO_GIVE_A_TURN: Sequence[Rule] = (nobody_has_fallen, first_pods_are_proven, window_is_open)
 # The stage's soak comes first, so that it runs beside that of the Pods.
-TO_END_A_STAGE: Sequence[Rule] = (stage_is_proven, stage_has_soaked, first_pods_are_proven)
+TO_END_A_STAGE: Sequence[Rule] = (
+    stage_is_proven,
+    stage_is_measured_and_soaked,
+    first_pods_are_proven,
+)
 TO_BECOME_STABLE: Sequence[Rule] = (
     somebody_has_passed,
     all_pods_have_soaked,

@@ -31,3 +31,5 @@ class Settings:
     """A member has last applied this content before there was a rollout."""
     noun: str = "Template"
     """Messages call the subject this."""
+    decided_at: float = 0
+    """This time can only keep a window closed. It ends no wait."""

@@ -26,7 +26,8 @@ def settle(course: Course, clock: Clock) -> None:
     ]
     if not progress.stages:  # It has ended before any member was dealt out.
         progress.status.total = len(course.report.members)
-        progress.status.skipped = len(course.report.members) - len(fleet)
+        progress.status.pinned = sum(bool(m.pin) for m in course.report.members.values())
+        progress.status.skipped = len(course.report.members) - len(fleet) - progress.status.pinned
         progress.status.updated = sum(m.applied == progress.revision for m in fleet.values())
     deadline = seconds_in(course.rollout.progress_deadline)
     grace = min(deadline, _RECOVERY_SECONDS)
@@ -68,7 +69,7 @@ def _end(course: Course) -> None:
 def _completion(course: Course) -> Iterator[str]:
     status, stable, members = course.progress.status, course.ledger.stable, course.report.members
     away = [key for key, m in members.items() if key not in course.fleet and m.applied != stable]
-    why = "sync.mode is off" if course.settings.freezes else "they are suspended or leaving"
+    why = "sync.mode is off" if course.settings.freezes else "they are suspended, pinned or leaving"
     if away and len(away) == len(members):
         yield f"Revision {stable} is stable, but no instance has been updated, as {why}."
     else:

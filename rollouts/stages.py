@@ -2,7 +2,7 @@
 
 from crds.base import at_least_one, at_most, seconds_in
 from crds.rollout import LAST_STAGE, Phase
-from rollouts import rules
+from rollouts import analysis, rules
 from rollouts.clock import Clock
 from rollouts.course import Course, Wait
 from rollouts.gates import update_gates
@@ -17,8 +17,8 @@ def run_stages(course: Course, clock: Clock) -> None:
     while True:
         update_gates(progress, course.rollout)
         moment = _judge(course, clock)
-        if progress.status.failed > at_most(course.rollout.max_failures, progress.status.total):
-            return _fail(course)
+        if cause := _too_many_failures(course) or analysis.failure(progress):
+            return _fail(course, cause)
         if wait := moment.first_wait(rules.FOR_ANY_PROGRESS) or _give_turns(moment):
             return course.say(wait)
         if wait := moment.first_wait(rules.TO_END_A_STAGE):
@@ -39,6 +39,8 @@ def _judge(course: Course, clock: Clock) -> Moment:
     moment = Moment(course, judged, clock)
     if moment.unfinished or moment.unreleased or not judged.those(Verdict.PASSED, keys):
         progress.soak_since = None
+        analysis.start_anew(progress)
+    analysis.update_status(progress)
     return moment
 
 
@@ -85,12 +87,18 @@ def _is_excused(course: Course, key: str, member: Member) -> bool:
     return bool(member.problem) or member.lacks_dependency or is_overdue
 
 
-def _fail(course: Course) -> None:
-    ledger, progress, status = course.ledger, course.progress, course.progress.status
-    cause = (
+def _too_many_failures(course: Course) -> str:
+    progress, status = course.progress, course.progress.status
+    if status.failed <= at_most(course.rollout.max_failures, status.total):
+        return ""
+    return (
         f"Revision {progress.revision} has failed for {status.failed} of {status.total} instances,"
         f" first for {status.failures[0].instance} ({status.failures[0].reason})."
     )
+
+
+def _fail(course: Course, cause: str) -> None:
+    ledger = course.ledger
     if course.rollout.on_failure == "Halt":
         course.refuse(Phase.HALTED, cause)
     elif ledger.stable and ledger.record(ledger.stable).digest == course.settings.content.digest:

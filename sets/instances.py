@@ -69,12 +69,15 @@ def _checked(instance: Json) -> Json:
 def patch_for(live: Json, wanted: Json) -> Json:
     """Returns a merge patch, which is empty if nothing is to change.
 
-    The whole spec is the set's, but for a suspension by someone else. Others' labels and
+    The whole spec is the set's, but for a suspension or a pin by someone else. Others' labels and
     annotations stay.
     """
     ours, spec = _fields_of_the_set(live), wanted["spec"]
     if live["spec"].get("suspend") and not any("f:suspend" in f.get("f:spec", ()) for f in ours):
         spec = spec | {"suspend": True}
+    pin = live["spec"]["templateRef"].get("revision")
+    if pin and not any(at(f, "f:spec", "f:templateRef", "f:revision") is not None for f in ours):
+        spec = spec | {"templateRef": spec["templateRef"] | {"revision": pin}}
     metadata = {}
     for part, present in (("labels", labels_of(live)), ("annotations", annotations_of(live))):
         written = {key for fields in ours for key in at(fields, "f:metadata", f"f:{part}") or ()}

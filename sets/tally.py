@@ -17,3 +17,4 @@ class Tally:
     """Each of the first few has an instance's place, a reason and a message."""
     awaited: str = ""
     """This is the place of a member that is in none of the counts, if there is one."""
+    pinned: int = 0

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from crds import names
 from crds.base import Json
+from crds.rollout import content_digest, content_in
 from rendering import yaml
 from rendering.manifests import unwrap_lists
 from rendering.masking import plain_text
@@ -59,6 +60,11 @@ class Manifest:
         except ValidationError as error:
             mistakes = [self._mistake(each) for each in error.errors()[:_SHOWN_MISTAKES]]
             raise CommandError("\n".join(mistakes)) from None
+
+    @property
+    def digest(self) -> str:
+        """Gives that of a Template's or a set's content, as the API server would store it."""
+        return content_digest(content_in(_without_nulls(self.content["spec"])))
 
     def _mistake(self, error: Any) -> str:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from activities.read.controls import check_controls
 from crds import names
 from crds.base import Json, LabelSelector, ObjectMeta
 from crds.conditions import Reason
 from crds.instance import TemplateInstance, TemplateInstanceSpec, TemplateRef
+from crds.instance_set import TemplateInstanceSet
 from crds.names import MAX_NESTING
 from crds.refs import INSTANCE, ObjectRef, template_ref_of
 from crds.template import Template
@@ -31,6 +33,8 @@ from template_operator import tools
 from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
 from template_operator.offline_sets import instances_of_sets
+
+_ROLLED: tuple[type[Template | TemplateInstanceSet], ...] = Template, TemplateInstanceSet
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,16 @@ def with_members(manifests: list[Manifest], namespace: str) -> tuple[list[Manife
     refs = (template_ref_of(member.content) for member in members)
     followed = (m for m, r in zip(members, refs, strict=True) if f"{r.namespace}/{r.name}" in given)
     return [*manifests, *followed], [member.content for member in members]
+
+
+def digests_in(manifests: list[Manifest], namespace: str) -> Iterator[tuple[str, bool]]:
+    """Yields a line for each Template and set, and whether it has a rollout."""
+    for manifest in manifests:
+        for model in _ROLLED:
+            if manifest.is_ours(kind := model.__name__):
+                metadata = manifest.parse(model, namespace).metadata
+                line = f"{manifest.digest} {kind} {metadata.namespace}/{metadata.name}"
+                yield line, manifest.content["spec"].get("rollout") is not None
 
 
 def _children(
@@ -193,6 +207,7 @@ async def _check(renderer: Renderer, template: Template, manifest: Manifest) -> 
     try:
         check_defaults(template.spec)
         await renderer.check_syntax(template)
+        await check_controls(renderer, template.subject, template.spec.rollout)
     except RenderError as error:
         if error.template_line:
             where = manifest.location(_source_field(template), error.template_line)

@@ -18,6 +18,8 @@ from activities.check_set import check_set
 from activities.check_template import check_template
 from activities.finalize import finalize
 from activities.finalize_set import finalize_set
+from activities.measure import measure
+from activities.notify import notify
 from activities.observe import observe
 from activities.preflight import preflight
 from activities.prune import prune
@@ -39,10 +41,11 @@ from template_operator.settings import Settings
 from template_operator.tools import program
 from workflows.instance import InstanceWorkflow
 from workflows.instance_set import SetWorkflow
+from workflows.notification import NotificationWorkflow
 from workflows.rollout import RolloutWorkflow
 from workflows.template import TemplateWorkflow
 
-WORKFLOWS = [InstanceWorkflow, TemplateWorkflow, SetWorkflow, RolloutWorkflow]
+WORKFLOWS = [InstanceWorkflow, TemplateWorkflow, SetWorkflow, RolloutWorkflow, NotificationWorkflow]
 
 _CACHED_WORKFLOWS = 600
 # Most of these only wait for their namespace's turn, so one namespace can't use them up.
@@ -72,6 +75,8 @@ def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
         (contracts.REPORT_SET, partial(report_set, tools)),
         (contracts.FINALIZE_SET, partial(finalize_set, tools)),
         (contracts.ADVANCE_ROLLOUT, partial(advance_rollout, tools)),
+        (contracts.MEASURE, partial(measure, tools)),
+        (contracts.NOTIFY, partial(notify, tools)),
         (contracts.PREFLIGHT, partial(preflight, tools)),
         (contracts.ASK_FOR_REPORT, partial(ask_for_report, tools)),
     ]

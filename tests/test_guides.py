@@ -1,10 +1,13 @@
 """The guides, followed command by command, with real controllers writing the status."""
 
+import json
 import re
 
 import pytest
 
 from tests.support.pages import ROOT, follow
+from tests.support.prometheus import Prometheus
+from tests.support.receiver import Receiver
 
 pytestmark = pytest.mark.usefixtures("nodes")
 
@@ -12,6 +15,19 @@ pytestmark = pytest.mark.usefixtures("nodes")
 @pytest.mark.parametrize("name", ["tutorial", "moving-objects", "jobs", "backup", "gitops"])
 def test_a_guide_works_as_written(stack, team, tmp_path, name):
     assert len(follow(f"docs/guides/{name}.md", stack, team.namespace, tmp_path)) > 1
+
+
+@pytest.mark.early
+def test_a_rollout_for_production(stack, team, tmp_path, monkeypatch):
+    with Receiver() as chat, Prometheus(tmp_path) as prometheus:
+        monkeypatch.setenv("CHAT_URL", chat.url)
+        monkeypatch.setenv("PROMETHEUS_URL", prometheus.url)
+
+        follow("docs/guides/production-rollout.md", stack, team.namespace, tmp_path)
+
+        team.cluster.wait_for(lambda: len(chat.posts) > 1)
+    told = [json.loads(body)["phase"] for _, body, _ in chat.posts]
+    assert told == ["WaitingForApproval", "Complete"]
 
 
 @pytest.mark.early

@@ -89,4 +89,5 @@ class Fleets:
             # Someone may yet approve the prune, so it is awaited until the deadline.
             problem=None if own.problem == Reason.PRUNE_HELD else own.problem,
             kept=(),
+            pin="",  # It holds the Template's revision, and not the parameters.
         )

@@ -42,7 +42,7 @@ from sets.members import Generators
 
 OVERDUE_SECONDS = 5
 """A change that is younger than this is not reported as unhandled."""
-SET_COUNTS = ("members", "ready", "failed", "suspended", "leaving")
+SET_COUNTS = ("members", "ready", "failed", "suspended", "pinned", "leaving")
 NAMESPACES = tracked_gvk("v1", "Namespace")
 _NO_INPUTS = dict.fromkeys(
     (
@@ -111,14 +111,17 @@ class KnownRollout(NamedTuple):
     id: str
     edition: str
     report_request: str
+    approval: str
+    """This is the kind of approval that it waits for, such as `stage` or `analysis`."""
 
     @classmethod
     def of(cls, template: Json) -> "KnownRollout | None":
         spec, status = template["spec"], template.get("status", {}).get("rollout", {})
         if "rollout" not in spec:
             return None
+        settings = map(spec.get, ("targetNamespaces", "applyAs", "sync"))
         return cls(
-            digest(spec.get("targetNamespaces"), spec.get("applyAs"), spec.get("sync")),
+            digest(*settings, spec["rollout"].get("oldestRevision")),
             status.get("phase", ""),
             status.get("stableRevision", 0),
             status.get("stalled", False),
@@ -126,6 +129,7 @@ class KnownRollout(NamedTuple):
             status.get("id", ""),
             edition_of(template),
             status.get("reportRequest", ""),
+            status.get("approval", "").partition("/")[0],
         )
 
 

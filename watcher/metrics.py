@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from watcher.known import OVERDUE_SECONDS, SET_COUNTS, KnownInstance, KnownSet, KnownTemplate
+from watcher.known import (
+    OVERDUE_SECONDS,
+    SET_COUNTS,
+    KnownInstance,
+    KnownRollout,
+    KnownSet,
+    KnownTemplate,
+)
 from watcher.watcher import Watcher
 
 _UNKNOWN = "Unknown"  # Prometheus drops a label that is empty.
@@ -55,13 +62,16 @@ def _rollouts(templates: Iterable[KnownTemplate]) -> Metric:
     family = GaugeMetricFamily(
         "template_operator_rollout",
         "1 for each Template with a rollout, with its phase.",
-        labels=["template_namespace", "template_name", "phase", "stalled"],
+        labels=["template_namespace", "template_name", "phase", "stalled", "approval"],
     )
     for each in templates:
         if rollout := each.rollout:
-            state = rollout.phase or _UNKNOWN, str(rollout.is_stalled).lower()
-            family.add_metric((each.subject.namespace, each.subject.name, *state), 1)
+            family.add_metric((each.subject.namespace, each.subject.name, *_state_of(rollout)), 1)
     return family
+
+
+def _state_of(rollout: KnownRollout) -> tuple[str, str, str]:
+    return rollout.phase or _UNKNOWN, str(rollout.is_stalled).lower(), rollout.approval
 
 
 def _sets(sets: list[KnownSet]) -> Iterator[Metric]:
@@ -69,7 +79,7 @@ def _sets(sets: list[KnownSet]) -> Iterator[Metric]:
     states = GaugeMetricFamily(
         "template_operator_set",
         "1 for each set, with the reason of Ready and the phase of its rollout, if it has one.",
-        labels=[*place, "reason", "phase", "stalled"],
+        labels=[*place, "reason", "phase", "stalled", "approval"],
     )
     counts = GaugeMetricFamily(
         "template_operator_set_members",
@@ -78,8 +88,8 @@ def _sets(sets: list[KnownSet]) -> Iterator[Metric]:
     )
     for each in sets:
         name, rollout = (each.subject.namespace, each.subject.name), each.rollout
-        phase, is_stalled = (rollout.phase, rollout.is_stalled) if rollout else ("", False)
-        states.add_metric((*name, each.reason or _UNKNOWN, phase, str(is_stalled).lower()), 1)
+        state = _state_of(rollout) if rollout else ("", "false", "")
+        states.add_metric((*name, each.reason or _UNKNOWN, *state), 1)
         for count, value in zip(SET_COUNTS, each.counts, strict=True):
             counts.add_metric((*name, count), value)
     yield from (states, counts)

@@ -126,6 +126,8 @@ class ObjectWatches(KindWatches):
     def _summarize(self, gvk: str, obj: Json) -> KnownObject:
         template = self._directory.templates.get(labels_of(obj).get(TEMPLATE_UID_LABEL, ""))
         owner = self._directory.instances.get(uid := owner_uid(obj) or "")
+        if owner and owner.member and owner.member.pin:  # Its revision may have other rules.
+            template = None
         ref = ObjectRef(*split_tracked_gvk(gvk), "", obj["metadata"]["name"])
         ignored = template.ignored.paths_in(ref) if template else []
         return KnownObject(

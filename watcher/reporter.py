@@ -119,7 +119,7 @@ def _matters(old: Member | None, new: Member | None, rolled: Rolled, rollout: Kn
 
 def _position(member: Member) -> tuple[object, ...]:
     state = member.is_exempt, member.is_new, member.was_applied, member.stays
-    return *state, member.content, member.applied, member.turn, member.observed_turn
+    return *state, member.pin, member.content, member.applied, member.turn, member.observed_turn
 
 
 def _is_astray(member: Member, rolled: Rolled, rollout: KnownRollout) -> bool:

@@ -88,7 +88,9 @@ class Sets:
             (place, *_state(instances[place])[1:]) for place in failed[:FAILURES_LISTED]
         )
         counts = len(members), len(places["ready"]), len(failed), len(places["suspended"])
-        return Tally(the_set.generation, version, *counts, failures, min(places[""], default=""))
+        awaited, known = min(places[""], default=""), filter(None, map(instances.get, members))
+        pinned = sum(bool(each.member and each.member.pin) for each in known)
+        return Tally(the_set.generation, version, *counts, failures, awaited, pinned)
 
     def _is_blocked_leaver(self, known: KnownInstance) -> bool:
         home = self._directory.namespaces.get(known.subject.namespace)

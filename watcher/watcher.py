@@ -37,7 +37,7 @@ from watcher.temporal import Workflows
 from workflows.signals import Cause
 
 _SETTLE_SECONDS = 30
-_MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST)
+_MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST, Reason.REVISION_NOT_FOUND)
 
 log = structlog.get_logger()
 

@@ -5,6 +5,7 @@ at any point. The rule for recorded histories in `workflows/instance.py` holds h
 """
 
 from contextlib import suppress
+from typing import TypeVar
 
 from temporalio import workflow
 
@@ -12,15 +13,16 @@ with workflow.unsafe.imports_passed_through():
     from activities.runtime.contracts import (
         ADVANCE_ROLLOUT,
         ASK_FOR_REPORT,
+        MEASURE,
         PREFLIGHT,
         AdvanceRequest,
+        MeasureRequest,
         PreflightRequest,
         RolloutRequest,
         RolloutView,
     )
     from crds.names import TEMPLATE_KIND
     from crds.refs import Subject
-    from rollouts.actions import Try
     from rollouts.events import Event, Reported
     from workflows import steps
     from workflows.markdown import as_text
@@ -35,6 +37,8 @@ _RETRY = Backoff(1, 15)
 _OUTAGE_SECONDS = 8
 _MEMBERS_PER_OBJECT = 10  # A decision on this many costs about as much as applying one object.
 _BAR = 20
+
+EventT = TypeVar("EventT", bound=Event)
 
 
 @workflow.defn(name=ROLLOUT_WORKFLOW)
@@ -60,8 +64,7 @@ class RolloutWorkflow:
             if steps.history_is_long():
                 workflow.continue_as_new(args=[subject, self._was_held_up, kind])
             try:
-                batch = self._view.batch
-                if event := await (self._try(batch) if batch else self._next_report()):
+                if event := await self._next_event():
                     await self._decide(event)
             except steps.StepFailed:
                 self._view = RolloutView(ask_in=_RETRY.delay(self._failures))
@@ -77,8 +80,20 @@ class RolloutWorkflow:
     def current_step(self) -> str:
         return self._step
 
+    async def _next_event(self) -> Event | None:
+        subject, kind = self._subject, self._kind
+        if batch := self._view.batch:
+            self._step = f"Preflight: dry-run revision {batch.revision}"
+            request = PreflightRequest(subject, batch, kind)
+            return await self._result_of(steps.start(PREFLIGHT, request, self._step))
+        if measure := self._view.measure:
+            self._step = f"Measure stage {self._view.stage}"
+            measuring = steps.start(MEASURE, MeasureRequest(subject, measure, kind), self._step)
+            return await self._result_of(measuring)
+        return await self._next_report()
+
     async def _next_report(self) -> Event | None:
-        """Waits for a report, and asks for one when a soak or a deadline ends."""
+        """Waits for a report, and asks for one when a soak, a deadline or a closed window ends."""
         self._step = "Waiting for a report"
         seconds = self._view.ask_in
         is_due = seconds is not None and not await self._reported_within(seconds)
@@ -99,20 +114,16 @@ class RolloutWorkflow:
             self._was_held_up |= workflow.time() > due_at + _OUTAGE_SECONDS
         return self._is_report_new
 
-    async def _try(self, batch: Try) -> Event:
-        """Runs a part of the preflight. An edit or a request, such as `abort`, cuts it short."""
-        self._step = f"Preflight: dry-run revision {batch.revision}"
+    async def _result_of(self, started: workflow.ActivityHandle[EventT]) -> Event:
+        """An edit or a request, such as `abort`, cuts the step short."""
         edition = self._report and self._report.edition
-        trying = steps.start(
-            PREFLIGHT, PreflightRequest(self._subject, batch, self._kind), self._step
-        )
         await workflow.wait_condition(
-            lambda: trying.done() or (self._report and self._report.edition) != edition
+            lambda: started.done() or (self._report and self._report.edition) != edition
         )
-        if trying.done():
-            return await steps.result_of(trying)
-        trying.cancel()
-        trying.add_done_callback(lambda done: done.cancelled() or done.exception())  # It is moot.
+        if started.done():
+            return await steps.result_of(started)
+        started.cancel()
+        started.add_done_callback(lambda done: done.cancelled() or done.exception())  # It is moot.
         return Reported(after_outage=self._was_held_up)
 
     async def _decide(self, event: Event) -> None:
@@ -139,6 +150,7 @@ def _details(view: RolloutView) -> str:
             for name, done, total in view.stages
         ),
     ]
+    parts.append("\n".join(f"- {as_text(each)}" for each in view.metrics))
     if view.failures:
         lines = (f"- {as_text(instance)} {as_text(cause)}" for instance, cause in view.failures)
         parts += ["**Failed:**", "\n".join(lines)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from activities.read.pins import Pin, pin_for
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance
@@ -41,6 +42,7 @@ class Staging:
     """The instance has had a turn, or the revision has been rolled out."""
     stays: bool = False
     """Nothing shows that the instance may have this revision, so it stays as it is."""
+    pin: Pin | None = None
 
     @property
     def on_trial(self) -> int | None:
@@ -84,7 +86,13 @@ async def revision_for(tools: Toolbox, template: Json, instance: Instance) -> St
     place = instance.subject.namespace, instance.subject.name
     member = Member(*place, content=running, applied=instance.status.applied_revision)
     ledger = stored_or_recovered(stored, template, {key: member})
+    if (pin := pin_for(template, ledger, instance)) and pin.holds:
+        staged = await staged_template(tools, template, ledger, number := pin.record.revision)
+        # To this instance the revision is the stable one, and no rollout has approved a prune.
+        staged.staging = replace(staged.staging, stable=number, approved_prune="", pin=pin)
+        return staged
     staged = await staged_template(tools, template, ledger, ledger.turns.get(key), key)
+    staged.staging = replace(staged.staging, pin=pin)
     if key in ledger.turns or (ledger.stable != NO_REVISION and not ledger.is_stable_adopted):
         return staged
     mark, generation = staged.spec.content_mark, template["metadata"]["generation"]

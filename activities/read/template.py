@@ -5,6 +5,7 @@ Every step, and `diff`, takes these decisions from here.
 
 from collections.abc import Mapping
 
+from activities.read.pins import not_found
 from activities.read.revision import revision_for, staging_of
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
@@ -16,17 +17,20 @@ from crds.template import Template
 from kube.client import Client
 from objects import freezing
 from objects.ownership import labels_of
+from objects.pins import pin_of
 from rendering.selectors import namespace_permitted
 
 
 async def template_for(
     tools: Toolbox, instance: Instance, proposed: Mapping[ObjectRef, Template] | None = None
 ) -> Template:
-    """Returns the content that the instance is rendered from. `proposed` wins over live ones."""
+    """Returns the content that the instance is rendered from. `proposed` wins, but for a pin."""
     ref = instance.template_ref
-    if proposed and ref in proposed:
+    if not (pin := pin_of(instance.raw)) and proposed and ref in proposed:
         return proposed[ref]
     raw = await _find(tools.kube, ref)
+    if pin and "rollout" not in raw["spec"]:
+        raise not_found(raw, pin, "does not exist, as the Template has no rollout")
     return await revision_for(tools, raw, instance) if "rollout" in raw["spec"] else _parsed(raw)
 
 

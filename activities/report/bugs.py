@@ -11,6 +11,7 @@ from activities.report.template import Checks, TemplateRecord
 from activities.runtime.contracts import (
     APPLY,
     CHECK_TEMPLATE,
+    NOTIFY,
     OBSERVE,
     RENDER,
     ROLLOUT_STEPS,
@@ -55,5 +56,5 @@ async def report_bug(kube: Client, subject: Subject, kind: str, step: str, error
             await the_set.write_condition(
                 ConditionType.READY, False, Reason.INTERNAL_ERROR, message
             )
-        else:
+        elif step != NOTIFY.name:
             await publish(await InstanceRecord.load(kube, subject), Bug(step, message))

@@ -1,5 +1,6 @@
 """Holds a status while it is worked out, with the rules that keep its conditions consistent."""
 
+from activities.read.pins import Pin
 from activities.report.inventory import InventoryDraft
 from activities.runtime.contracts import Obstacle, Revision, WatchState, instance_workflow_id
 from activities.runtime.failure import Failure
@@ -13,7 +14,12 @@ from rendering.masking.plain import some_of
 
 # These are the steps of a pass in order, each with its reason for success and those for failure.
 _STEPS: dict[Type, tuple[Reason, ...]] = {
-    Type.TEMPLATE_RESOLVED: (Reason.SUCCESS, Reason.TEMPLATE_NOT_FOUND, Reason.REVISION_LOST),
+    Type.TEMPLATE_RESOLVED: (
+        Reason.SUCCESS,
+        Reason.TEMPLATE_NOT_FOUND,
+        Reason.REVISION_LOST,
+        Reason.REVISION_NOT_FOUND,
+    ),
     Type.TARGET_NAMESPACE_ALLOWED: (Reason.SUCCESS, Reason.NAMESPACE_NOT_PERMITTED),
     Type.PARAMETERS_VALID: (
         Reason.ALL_PARAMETERS_RESOLVED,
@@ -180,6 +186,20 @@ class Draft:
             self.conditions.set(Type.LOOKUPS_ALLOWED, True, Reason.SUCCESS)
         else:
             self.conditions.drop(Type.LOOKUPS_ALLOWED)
+
+    def pin(self, pin: Pin | None) -> None:
+        self.status.pin = pin.record if pin else None
+        if pin is None:
+            self.conditions.drop(Type.PINNED)
+        elif pin.holds:
+            message = f"It runs revision {pin.record.revision}, and rollouts skip it."
+            self.conditions.set(Type.PINNED, True, Reason.PINNED, message)
+        else:
+            message = (
+                f"Revision {pin.record.revision} is no longer supported, so it follows the stable"
+                f" revision. The oldest that can be pinned is {pin.oldest}."
+            )
+            self.conditions.set(Type.PINNED, False, Reason.PIN_EXPIRED, message)
 
     def awaiting_turn(self) -> None:
         """The number of the revision that it runs, if it has one, is from a ledger that is lost."""

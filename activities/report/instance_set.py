@@ -77,7 +77,7 @@ def _list_departures(status: TemplateInstanceSetStatus, roster: Roster, removal:
 def _count(status: TemplateInstanceSetStatus, roster: Roster, tally: Tally) -> None:
     """A member that can't be written has failed, however its instance is doing."""
     failed = {at: InstanceFailure(instance=at, reason=r, message=m) for at, r, m in tally.failures}
-    status.members, status.suspended = tally.members, tally.suspended
+    status.members, status.suspended, status.pinned = tally.members, tally.suspended, tally.pinned
     status.failed = tally.failed + len(roster.problems.keys() - failed.keys())
     status.ready = max(min(tally.ready, tally.members - tally.suspended - status.failed), 0)
     failed |= roster.problems

@@ -7,6 +7,7 @@ from activities.plan.decisions import Decision
 from activities.plan.orphans import PrunePlan
 from activities.read.findings import Findings
 from activities.read.lookups import out_of_bounds
+from activities.read.revision import staging_of
 from activities.read.snapshot import PartialSnapshot, Snapshot
 from activities.read.template import freezes, why_not_synced
 from activities.report.draft import Draft
@@ -146,6 +147,8 @@ class PassFailed:
             draft.inventory.include(self.search.entries)
         if self.failure.reason == Reason.NAMESPACE_NOT_PERMITTED:
             draft.status.default_sources = None  # It is to learn nothing of the Template.
+        elif self.failure.reason == Reason.REVISION_NOT_FOUND:
+            draft.conditions.drop(Type.PINNED)
         draft.answered(seen.turn, seen.set_turn, seen.reconcile)
         draft.failed(self.failure, self._reached)
 
@@ -247,6 +250,7 @@ def _tell_reading(
     draft.source_watches(request.watches.sources if seen.has_sources else None)
     if seen.template:
         draft.status.default_sources = seen.default_sources or None
+        draft.pin(staging.pin if (staging := staging_of(seen.template)) else None)
     # The identity of another Template takes over only when that is about to write.
     known = draft.status.applied_as
     if seen.applied_as and (known is None or known.template == seen.applied_as.template):

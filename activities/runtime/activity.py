@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, cast
 
@@ -111,7 +111,8 @@ async def _alive(
         return
     beating = asyncio.create_task(_beat())
     try:
-        async with asyncio.timeout(PATIENT_SECONDS), shares.slot(namespace):
+        slot = nullcontext() if step.calls_out else shares.slot(namespace)
+        async with asyncio.timeout(PATIENT_SECONDS), slot:
             yield
     finally:
         beating.cancel()

@@ -12,9 +12,10 @@ from typing import Annotated, Generic, Literal, TypeVar, cast
 from pydantic import Discriminator, Field
 
 from crds.names import TEMPLATE_KIND
+from crds.raw import Json
 from crds.refs import ObjectRef, Subject
-from rollouts.actions import Try
-from rollouts.events import Event, Tried
+from rollouts.actions import Measure, Try
+from rollouts.events import Event, Measured, Tried
 from sets.tally import Tally
 
 RequestT = TypeVar("RequestT")
@@ -301,6 +302,23 @@ class PreflightRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class MeasureRequest:
+    subject: Subject
+    measure: Measure
+    kind: str = TEMPLATE_KIND
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    subject: Subject
+    kind: str
+    secret: str
+    """The Secret of this name has the webhook's URL, which stays out of the history."""
+    body: Json
+    attempt: int = 1
+
+
+@dataclass(frozen=True, slots=True)
 class RolloutView:
     """Says what a rollout's workflow does next and, if a decision was made, where it stands."""
 
@@ -317,6 +335,9 @@ class RolloutView:
     """Each stage has its name, and how many of how many instances are updated."""
     failures: tuple[tuple[str, str], ...] = ()
     """Each names an instance and its cause."""
+    measure: Measure | None = None
+    metrics: tuple[str, ...] = ()
+    """Each sums up the measurements of one metric."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -373,6 +394,8 @@ class Step(Generic[RequestT, ResultT]):
     result: type[ResultT]
     quick_seconds: int = 5
     """As a local activity it has this long, which is less than a workflow task has."""
+    calls_out: bool = False
+    """It waits for someone else's server, and so takes no share of the worker."""
 
 
 _PASS_RESULT = cast(type[PassResult], PassResult)
@@ -387,13 +410,16 @@ CHECK_TEMPLATE = Step("check_template", Subject, TemplateVerdict)
 ADVANCE_ROLLOUT = Step("advance_rollout", AdvanceRequest, RolloutView)
 PREFLIGHT = Step("preflight", PreflightRequest, Tried)
 ASK_FOR_REPORT = Step("ask_for_report", RolloutRequest, bool)
+MEASURE = Step("measure", MeasureRequest, Measured, calls_out=True)
+NOTIFY = Step("notify", Notification, str, calls_out=True)
 CHECK_SET = Step("check_set", Subject, SetChecked)
 SURVEY_SET = Step("survey_set", Subject, Surveyed)
 SYNC_MEMBERS = Step("sync_members", SyncRequest, Synced)
 REPORT_SET = Step("report_set", SetReport, bool)
 FINALIZE_SET = Step("finalize_set", Subject, bool)
 SET_STEPS = (CHECK_SET, SURVEY_SET, SYNC_MEMBERS, REPORT_SET, FINALIZE_SET)
-ROLLOUT_STEPS = (ADVANCE_ROLLOUT, PREFLIGHT, ASK_FOR_REPORT)
+ROLLOUT_STEPS = (ADVANCE_ROLLOUT, PREFLIGHT, ASK_FOR_REPORT, MEASURE)
+NOTIFICATION_WORKFLOW = "Notification"
 
 PATIENT_SECONDS = 600
 """A step has this long as a regular activity."""

@@ -123,10 +123,8 @@ async def discard_revisions(tools: Toolbox, template: Template) -> None:
 async def _replace_ledger(
     tools: Toolbox, template: Template, is_due: Callable[[Ledger | None], bool]
 ) -> None:
-    metadata = template.metadata
-    subject = Subject(metadata.namespace, metadata.name, metadata.uid)
     content = content_in(template.spec.model_dump(mode="json", exclude_unset=True))
-    await reset_ledger(tools, subject, metadata.generation, content, is_due)
+    await reset_ledger(tools, template.subject, template.metadata.generation, content, is_due)
 
 
 async def reset_ledger(

@@ -71,6 +71,12 @@ spec:
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
                     description: The Template's namespace. Defaults to the instance's.
+                  revision:
+                    minimum: 1
+                    pattern: ^[0-9a-f]{32}$
+                    x-kubernetes-int-or-string: true
+                    description: Pins a revision of the Template's rollout that has been stable, by its
+                      number or digest.
                 required:
                 - name
                 type: object
@@ -666,6 +672,23 @@ spec:
                 type: integer
                 description: 'For a Template with a rollout: the revision that a pass has last applied
                   in full.'
+              pin:
+                properties:
+                  given:
+                    description: The value of spec.templateRef.revision.
+                    type: string
+                  revision:
+                    description: The number that it stands for.
+                    type: integer
+                  digest:
+                    description: The content that it stands for. Other content under that number is not
+                      applied.
+                    type: string
+                required:
+                - given
+                - revision
+                type: object
+                description: What spec.templateRef.revision has been found to mean.
               observedTurn:
                 type: string
                 description: The value of the annotation turn, as the last pass that ended had read it.

@@ -21,7 +21,7 @@ from rendering.yaml import YamlError
 
 
 class Program(TypedDict):
-    field: Literal["gotemplate", "jinja2", "valuesTemplate", "health"]
+    field: Literal["gotemplate", "jinja2", "valuesTemplate", "health", "query"]
     source: str
 
 
@@ -244,6 +244,7 @@ JOBS: dict[str, Callable[[Any], Any]] = {
     "check": check,
     "render": render,
     "trial": trial,
+    "text": lambda job: _text(job, job["context"], Tape("")),
     "draw": draw,
     "settle": settle,
     "generators": lambda job: tuple(generators_in_archive(job["release"]["chart"])),

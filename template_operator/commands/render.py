@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from template_operator import terminal
 from template_operator.commands.options import Filenames, MoreFiles
 
 
@@ -35,6 +36,9 @@ def render(
     api_versions: Annotated[
         list[str] | None, typer.Option(help="An API version that Helm charts see. Repeatable.")
     ] = None,
+    digest: Annotated[
+        bool, typer.Option("--digest", help="Print only the digest of each Template and set.")
+    ] = False,
 ) -> None:
     """Print the objects that the instances and sets in the files would get. Needs no cluster."""
     import asyncio
@@ -42,7 +46,13 @@ def render(
     import sys
 
     from template_operator.manifest_files import read_manifests
-    from template_operator.offline_render import Assumptions, as_yaml, render_each, with_members
+    from template_operator.offline_render import (
+        Assumptions,
+        as_yaml,
+        digests_in,
+        render_each,
+        with_members,
+    )
 
     assumptions = Assumptions(
         namespace=namespace,
@@ -50,7 +60,10 @@ def render(
         kube_version=kube_version,
         api_versions=tuple(api_versions or ()),
     )
-    manifests, members = with_members(read_manifests([*filename, *(more_files or ())]), namespace)
+    files = read_manifests([*filename, *(more_files or ())])
+    if digest:
+        return terminal.show(line for line, _ in digests_in(files, namespace))
+    manifests, members = with_members(files, namespace)
     rendered = asyncio.run(render_each(manifests, assumptions))
     renders = [members, *(each.objects for each in rendered)]
     if output is Format.JSON:
@@ -61,5 +74,8 @@ def render(
         }
         text = json.dumps(listed, indent=2, sort_keys=True) + "\n"
     else:
-        text = "---\n".join(document for each in renders for document in as_yaml(each))
+        digests = (line for line, has_rollout in digests_in(files, namespace) if has_rollout)
+        text = "".join(f"# Digest: {terminal.printable(line)}\n" for line in digests)
+        text += "---\n".join(document for each in renders for document in as_yaml(each))
     sys.stdout.buffer.write(text.encode())
+    return None

@@ -76,11 +76,23 @@ def approve(
     everything: Annotated[
         bool, typer.Option("--all", help="Skip all remaining approvals and soaks too.")
     ] = False,
+    now: Annotated[bool, typer.Option("--now", help="Open the windows for this rollout.")] = False,
+    revision: Annotated[
+        str | None,
+        typer.Option("--revision", metavar="N", help="Refuse unless it is this number or digest."),
+    ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """Give the approval that it waits for."""
-    _request("approve-all" if everything else "approve", name, namespace, kubeconfig, context)
+    import asyncio
+
+    from rollouts.approvals import EVERYTHING, NOW
+    from template_operator.inspection.instances import Scope
+    from template_operator.rollouts import requests
+
+    wider = [EVERYTHING] * everything + [NOW] * now
+    asyncio.run(requests.approve(Scope(kubeconfig, context, namespace), name, wider, revision))
 
 
 def _add_request(verb: str, text: str) -> None:

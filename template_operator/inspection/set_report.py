@@ -45,6 +45,7 @@ def _overview(the_set: Json, status: TemplateInstanceSetStatus) -> list[tuple[st
     ready = find_condition(status.conditions, ConditionType.READY)
     lock = find_condition(status.conditions, ConditionType.ENFORCEMENT_ACTIVE)
     counts = {"ready": status.ready, "failed": status.failed, "suspended": status.suspended}
+    counts["pinned"] = status.pinned
     said = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     is_behind = status.observed_generation != metadata["generation"]
     return [

@@ -10,6 +10,7 @@ from crds.base import Json
 from crds.instance import TemplateInstance
 from crds.instance_set import TemplateInstanceSet
 from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
+from crds.raw import at
 from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.template import Template
 from kube.client import Client, Selection
@@ -98,7 +99,7 @@ async def _with_live_uid(kube: Client, template: Template) -> Template:
 
 
 async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
-    """As with `kubectl apply`, labels and a suspension that others have set stay."""
+    """As with `kubectl apply`, labels, a suspension and a pin that others have set stay."""
     name, namespace = instance.metadata.name, instance.metadata.namespace
     spec = instance.spec.model_dump(mode="json", exclude_unset=True)
     live = await kube.find(ObjectRef.instance(namespace, name))
@@ -112,6 +113,9 @@ async def _over_live(kube: Client, instance: TemplateInstance) -> Affected:
     labels = {key: value for key, value in labels_of(base).items() if key not in applied_labels}
     if base["spec"].get("suspend") and "suspend" not in applied_spec:
         spec.setdefault("suspend", True)
+    pin = at(base, "spec", "templateRef", "revision")
+    if pin and at(applied_spec, "templateRef", "revision") is None:
+        spec["templateRef"].setdefault("revision", pin)
     metadata = base["metadata"] | {"labels": labels | instance.metadata.labels}
     if live and spec.get("parameters") != live["spec"].get("parameters"):
         metadata["generation"] += 1  # The status then no longer speaks for these parameters.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from activities.read.controls import check_controls
 from activities.runtime.toolbox import Toolbox
 from rendering.errors import RenderError
 from rendering.parameters import check_defaults
@@ -63,5 +64,6 @@ async def _check_templates(tools: Toolbox, proposal: Proposal) -> None:
         try:
             check_defaults(template.spec)
             await tools.renderer.check_syntax(template)
+            await check_controls(tools.renderer, template.subject, template.spec.rollout)
         except RenderError as error:
             raise CommandError(f"{ref} is invalid: {error.message}") from None

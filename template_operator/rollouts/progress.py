@@ -76,6 +76,7 @@ def as_lines(status: RolloutStatus) -> Iterator[str]:
             yield f"  It can't tell for {tried.unchecked} until hooks or earlier waves have run"
         yield from (f"  {each}, which it ignores" for each in tried.dropped_parameters or ())
     yield from terminal.table([_stage_row(stage) for stage in status.stages], indent="  ")
+    yield from (f"  {each.summary}" for each in status.analysis or ())
     yield status.message
     if status.failures:
         rows = [(each.instance, each.reason, each.message) for each in status.failures]
@@ -87,7 +88,7 @@ def as_lines(status: RolloutStatus) -> Iterator[str]:
 def _headline(status: RolloutStatus) -> str:
     counts = f"{status.updated} of {status.total} updated, {status.failed} failed"
     counts += f", {status.unhealthy_before} unhealthy before" * bool(status.unhealthy_before)
-    waits = f". {status.message}" if status.approval else ""
+    waits = f". {status.message}" if status.approval or status.opens_at else ""
     stage = f" at stage {status.stage}" if status.stage else ""
     return f"Revision {status.revision}: {status.phase}{stage}, {counts}{waits}"
 
@@ -96,9 +97,9 @@ def _stage_row(stage: StageStatus) -> tuple[str, str, str]:
     def cells(count: int) -> int:
         return -(-count * _BAR // max(stage.total, 1))
 
-    done = cells(stage.updated + stage.skipped)
+    done = cells(stage.updated + stage.skipped + stage.pinned)
     bar = ("█" * done + "▒" * cells(stage.failed))[:_BAR].ljust(_BAR, "░")
-    notes = {"failed": stage.failed, "skipped": stage.skipped}
+    notes = {"failed": stage.failed, "skipped": stage.skipped, "pinned": stage.pinned}
     notes["unhealthy before"] = stage.unhealthy_before
     said = "".join(f", {count} {note}" for note, count in notes.items() if count)
     return stage.name, bar, f"{stage.updated}/{stage.total}{said}"

@@ -30,7 +30,8 @@ async def show_history(scope: Scope, argument: str, number: int | None) -> None:
         template, status = await read_current(kube, subject_ref(namespace, argument))
         if number is None:
             rows = [_row(each, status) for each in status.history]
-            return terminal.show(terminal.table([("REVISION", "CREATED", "RESULT", ""), *rows]))
+            header = "REVISION", "CREATED", "RESULT", "", "DIGEST", "CHANGE-CAUSE"
+            return terminal.show(terminal.table([header, *rows]))
         revision = _revision(status, number)
         before = [each for each in status.history if each.revision < number][-1:]
         old = [await _content(kube, template, each) for each in before]
@@ -61,7 +62,8 @@ async def write_back(scope: Scope, argument: str, number: int | None) -> None:
 def _row(revision: RevisionStatus, status: RolloutStatus) -> tuple[str, ...]:
     marks = {"stable": status.stable_revision, "in the spec": status.revision}
     note = ", ".join(mark for mark, number in marks.items() if number == revision.revision)
-    return str(revision.revision), revision.created_at, revision.result, note
+    about = revision.digest, revision.change_cause or ""
+    return str(revision.revision), revision.created_at, revision.result, note, *about
 
 
 def _previous(status: RolloutStatus) -> int:

@@ -66,13 +66,15 @@ class Episodes:
         """The staged fleet writes as the tenant identity. It gets a pass, but no new revision."""
         rig, fleet = self._rig, self._rig.rollouts.live[1:]
         live = rig.cluster.find("ClusterRoleBinding", "template-operator-default-tenant-edit")
-        if not (live and rig.rollouts.is_at_rest):
+        if not live:
             return
 
         def phases():
             return {rig.cluster.get(each).get("status", {}).get("phase") for each in fleet}
 
         with rig.rollouts.left_alone():
+            if not (yield from _until(rig.rollouts.comes_to_rest, 60)):
+                return
             losing = self._without(live | {"metadata": {"name": live["metadata"]["name"]}})
             next(losing)
             for each in fleet:

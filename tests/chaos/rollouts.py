@@ -98,12 +98,13 @@ class Rollouts:
     def workflow_id(self):
         return "rollout/{namespace}/{name}/{uid}".format(**self.live[0]["metadata"])
 
-    @property
-    def is_at_rest(self):
+    def comes_to_rest(self):
+        self.step()
         return self._ended is self._newest and not self._hold and self._status() is not None
 
     @contextmanager
     def left_alone(self):
+        """It gets its approvals, but no edit."""
         self._is_left_alone = True
         yield
         self._is_left_alone = False
@@ -121,8 +122,9 @@ class Rollouts:
 
     def step(self, chance=None):
         """Does what the application and its people would. With `chance`, that may be an edit."""
-        if not self.live or self._is_left_alone:
+        if not self.live:
             return None
+        chance = None if self._is_left_alone else chance
         self._let_pass()
         if self._hold and (chance is None or chance.random() < 0.4):
             return self._end_hold()

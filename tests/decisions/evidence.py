@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from crds.base import at_least_one, at_most
+from crds.rollout import REFUSED
 from rollouts.ledger import Step
+from tests.decisions.world import BAD, GOOD, METRIC, is_in_window
 from tests.support.manifests import GROUP
 
 DEADLINE = 600
@@ -16,6 +18,8 @@ class Evidence:
         self._world = world
         self._approvals = defaultdict(set)
         """By the ID of the try."""
+        self._ahead = defaultdict(set)
+        """By content: the names of the stages that have been approved for its digest."""
         self._names = defaultdict(set)
         """By a stage's identity: the names that it has had."""
         self._demands = {}
@@ -31,9 +35,16 @@ class Evidence:
     def approved(self, rollout_id, approval):
         self._approvals[rollout_id].add(approval)
 
+    def approved_ahead(self, content, stage):
+        self._ahead[content].add(stage)
+
     def check_change(self, name, old, new):
         """An instance has gone from one content to another."""
         may_adopt = new in self._adopted and (old is None or self._granted[name])
+        if self._world.apps[name].pin:
+            self.tally["pins"] += 1
+            assert new in self._proven | self._adopted, f"{name} is pinned to the unproven {new}"
+            return
         is_first = old is None and self._world.generation == 1
         assert new in self._granted[name] | self._proven or may_adopt or is_first, (
             f"{name} went from {old} to {new} without a turn"
@@ -51,6 +62,10 @@ class Evidence:
             adopted, running = after.record(after.stable).digest, self._running()
             assert adopted in running or not running, f"{adopted} is stable, but nobody runs it"
             self._adopted.add(adopted)
+        self._check_notices(after)
+        if "analysis" in new.cause:
+            self.tally["failed analyses"] += 1
+            assert (new.id, new.stage, BAD) in world.measured, "it failed without a bad value"
         is_same = old is not None and old.id == new.id and bool(old.stages)
         if not is_same:
             self._dealt, self._passed = [stage.identity for stage in world.stages], set()
@@ -60,6 +75,12 @@ class Evidence:
             return
         had_turn = [key for key in old.released if key in self._apps] if is_same else []
         self._check_stages(before, after, old.stage if is_same else 0, had_turn)
+
+    def _check_notices(self, ledger):
+        status = ledger.status()
+        if status.phase in ("WaitingForApproval", *REFUSED):
+            told = [n for n in self._world.notices if n.id.startswith(f"{status.id}/")]
+            assert (status.phase, status.approval) in [(n.phase, n.approval) for n in told]
 
     def _check_stages(self, before, after, first, had_turn):
         progress, world = after.progress, self._world
@@ -93,6 +114,15 @@ class Evidence:
         assert set(released) <= set(progress.stages[progress.stage][1]), "a turn out of its stage"
         assert all(map(self._is_reachable, released)), "a turn for one that is away"
         self._check_approval(progress.stage)
+        assert not self._report.rival or self._has("all"), "a turn beside a rival"
+        stage = (
+            self._demands[self._dealt[progress.stage]]
+            if progress.stage < len(self._dealt)
+            else None
+        )
+        if world.rules.get("windows") if stage is None or stage.windows is None else stage.windows:
+            self.tally["turns under windows"] += 1
+            assert is_in_window(world.now) or self._has("now"), "a turn outside the window"
         starting = [key for key in judged if self._is_starting(key, progress)]
         assert not self._passed.intersection(starting), f"a turn while {starting} are down again"
         most = at_least_one(world.rollout.max_concurrent, progress.status.total)
@@ -114,7 +144,12 @@ class Evidence:
         assert not [k for k in judged if self._is_starting(k, progress)], f"{name} is unfinished"
         if not set(keys).intersection(passed):
             assert not present or self._has(f"unproven/{name}", "all"), f"{name} proves nothing"
-        elif index < len(self._dealt) and (soak := self._demands[self._dealt[index]].soak):
+            return
+        if index < len(self._dealt) and self._demands[self._dealt[index]].is_measured:
+            self.tally["analyses"] += 1
+            good = self._world.measured.count((self._id, index, GOOD))
+            assert good >= METRIC["count"] or self._has(f"analysis/{name}"), f"{name} is unmeasured"
+        if index < len(self._dealt) and (soak := self._demands[self._dealt[index]].soak):
             self.tally["soaks"] += 1
             shortest = min(self._age_of(self._apps[key]) for key in passed)
             assert shortest >= soak or self._has("all"), f"{name} has not soaked"
@@ -127,7 +162,8 @@ class Evidence:
         if stage.approval:
             self.tally["approvals"] += 1
             names = (f"stage/{name}" for name in self._names[stage.identity])
-            assert self._has("all", *names), f"{stage.name} has had no approval"
+            is_ahead = not self._ahead[self._world.content].isdisjoint(self._names[stage.identity])
+            assert self._has("all", *names) or is_ahead, f"{stage.name} has had no approval"
 
     def _check_stable(self, progress, judged, passed):
         self.tally["stable revisions"] += 1
@@ -156,7 +192,7 @@ class Evidence:
 
     def _is_reachable(self, key):
         app = self._apps.get(key)
-        return app and not (app.is_suspended or (self._world.freezes and app.content))
+        return app and not (app.is_suspended or app.pin or (self._world.freezes and app.content))
 
     def _has_passed(self, key):
         app = self._apps[key]

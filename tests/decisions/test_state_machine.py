@@ -7,6 +7,7 @@ demand. And each rollout must end once its instances and approvals allow.
 import itertools
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import hypothesis
 import pytest
@@ -14,11 +15,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from crds.rollout import REFUSED, RolloutStatus
-from rollouts import revisions, rules, stages
+from rollouts import analysis, revisions, rules, stages
 from rollouts.events import Reported
-from rollouts.ledger import Gate, Ledger
+from rollouts.gates import update_gates
+from rollouts.ledger import Ledger
 from tests.decisions.evidence import Evidence
-from tests.decisions.world import CONTENTS, App, Stage, World
+from tests.decisions.world import BAD, CONTENTS, GOOD, NO_SERIES, WINDOW, App, Stage, World
 
 INDEX = st.integers(0, 5)
 CONTENT = st.sampled_from(CONTENTS)
@@ -29,6 +31,8 @@ STAGE = st.fixed_dictionaries(
         "count": st.sampled_from([1, None, 2]),
         "approval": st.booleans(),
         "soak": st.sampled_from([0, 60]),
+        "is_measured": st.booleans(),
+        "windows": st.sampled_from([None, None, [], [WINDOW]]),
     }
 )
 RULES = st.fixed_dictionaries(
@@ -38,6 +42,7 @@ RULES = st.fixed_dictionaries(
         "onFailure": st.sampled_from(["Rollback", "Rollback", "Halt"]),
         "preflight": st.booleans(),
         "historyLimit": st.sampled_from([10, 0]),
+        "windows": st.sampled_from([[], [], [WINDOW]]),
     }
 )
 # How far the operator and the instances get before the next thing happens.
@@ -104,6 +109,7 @@ class Rollouts(RuleBasedStateMachine):
             stages.reverse()
         else:
             stage.approval, stage.soak = new["approval"], new["soak"]
+            stage.is_measured, stage.windows = new["is_measured"], new["windows"]
         self.world.edit()
         self.go_on(then)
 
@@ -119,6 +125,32 @@ class Rollouts(RuleBasedStateMachine):
         for name in filter(None, list(apps) if index is None else [pick(apps, index)]):
             apps[name].is_suspended = suspends
             self.run_pass(name)
+        self.go_on(then)
+
+    @rule(index=INDEX, pin=st.sampled_from(["", "", "one", "two", "bad", "1", "2"]), then=THEN)
+    def pin_or_unpin(self, index, pin, then):
+        if name := pick(self.world.apps, index):
+            self.world.apps[name].pin = pin
+            self.run_pass(name)
+        self.go_on(then)
+
+    @rule(series=st.sampled_from([GOOD, GOOD, BAD, NO_SERIES]), rounds=st.integers(0, 3))
+    def measure(self, series, rounds):
+        self.world.series = series
+        for _ in range(rounds):
+            self.world.wait(60)
+            self.go_on("work and start")
+
+    @rule(rival=st.sampled_from(["", "", "a set"]), then=THEN)
+    def change_rival(self, rival, then):
+        self.world.rival = rival
+        self.go_on(then)
+
+    @rule(content=CONTENT, index=INDEX, then=THEN)
+    def approve_ahead(self, content, index, then):
+        if stage := pick(self.world.stages, index):
+            self.world.ask("approve", f"{content}/{stage.name}")
+            self.evidence.approved_ahead(content, stage.name)
         self.go_on(then)
 
     @rule(index=st.none() | INDEX, ring=RING, then=THEN)
@@ -148,12 +180,17 @@ class Rollouts(RuleBasedStateMachine):
         self.give_approval(self.world.status.approval)
         self.go_on(then)
 
-    @rule(verb=st.sampled_from(["resume", "retry", "pause", "abort", "all", "stale"]), then=THEN)
+    @rule(
+        verb=st.sampled_from(["resume", "retry", "pause", "abort", "all", "now", "stale"]),
+        then=THEN,
+    )
     def request(self, verb, then):
         world = self.world
         if verb == "all":
             self.give_approval(world.status.approval)  # It covers the one that is awaited.
             self.give_approval("all")
+        elif verb == "now":
+            self.give_approval("now")
         elif verb == "stale":
             world.ask("approve", f"{world.status.revision}-000000/all")
         else:
@@ -180,6 +217,10 @@ class Rollouts(RuleBasedStateMachine):
     def disturb_a_step(self, how, then):
         if how == "half a batch" and self.world.batch:
             self.decide(self.world.try_batch(most=1))
+        elif how == "repeat" and self.world.measure:
+            measured = self.world.take_measure()
+            self.decide(measured)
+            self.decide(measured)
         elif how == "crash":
             self.world.take_report()
             self.decide(crashes=True)
@@ -194,7 +235,8 @@ class Rollouts(RuleBasedStateMachine):
         world.ask("pause", "")
         world.edit(freezes=False)
         for app in world.apps.values():
-            app.is_suspended = False
+            app.is_suspended, app.pin = False, ""
+        world.series, world.rival = GOOD, ""
         self.pass_all()
         for _ in range(60):
             status = world.work_off(self.decide, self.run_pass)
@@ -258,7 +300,8 @@ def run(examples, **settings):
 def test_a_rollout_fails_closed_and_ends():
     run(60)
 
-    assert all(TALLY[each] for each in ("turns", "approvals", "failures", "stable revisions"))
+    met = ("turns", "approvals", "failures", "stable revisions", "analyses", "turns under windows")
+    assert [each for each in (*met, "pins") if not TALLY[each]] == []
 
 
 @pytest.mark.release_check
@@ -271,17 +314,18 @@ def test_so_it_does_for_100_000_steps():
 
 
 def a_suspended_fleet_completes(patch):
-    patch.setattr(rules, "FOR_ANY_PROGRESS", (rules.not_paused, rules.stage_is_approved))
+    kept = rules.not_paused, rules.stage_is_approved, rules.no_rival_is_at_work
+    patch.setattr(rules, "FOR_ANY_PROGRESS", kept)
     patch.setattr(rules, "TO_BECOME_STABLE", rules.TO_BECOME_STABLE[1:])
 
 
 def a_renamed_stage_has_no_gate(patch):
     def by_name_alone(progress, rollout):
+        update_gates(progress, rollout)
         found = [rollout.stage(name) for name, _ in progress.stages]
-        progress.gates = [
-            Gate(approvals=[f"stage/{s.name}"] * s.approval, soak=int(s.soak[:-1])) if s else Gate()
-            for s in found
-        ]
+        for gate, stage in zip(progress.gates, found, strict=True):
+            gate.approvals = [f"stage/{stage.name}"] * stage.approval if stage else []
+            gate.soak = int(stage.soak[:-1]) if stage else 0
 
     patch.setattr(stages, "update_gates", by_name_alone)
 
@@ -291,7 +335,16 @@ def whoever_is_starting_is_excused(patch):
 
 
 def a_fallen_canary_holds_nobody(patch):
-    patch.setattr(rules, "TO_GIVE_A_TURN", (rules.first_pods_are_proven,))
+    patch.setattr(rules, "TO_GIVE_A_TURN", rules.TO_GIVE_A_TURN[1:])
+
+
+def windows_hold_nobody(patch):
+    patch.setattr(rules, "TO_GIVE_A_TURN", rules.TO_GIVE_A_TURN[:-1])
+
+
+def no_series_is_good(patch):
+    count = analysis._count
+    patch.setattr(analysis, "_count", lambda r, m, each: count(r, m, replace(each, values=GOOD)))
 
 
 def the_spec_is_stable_without_a_ledger(patch):
@@ -307,6 +360,8 @@ def the_spec_is_stable_without_a_ledger(patch):
         (a_renamed_stage_has_no_gate, "has had no approval|has not soaked"),
         (whoever_is_starting_is_excused, "have failed|unfinished|down again"),
         (a_fallen_canary_holds_nobody, "are down again"),
+        (windows_hold_nobody, "outside the window"),
+        (no_series_is_good, "is unmeasured"),
         (the_spec_is_stable_without_a_ledger, "is stable, but nobody runs it"),
     ],
 )

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from crds.refs import ObjectRef
 from crds.rollout import Rollout, RolloutStatus, edition_of
-from rollouts.actions import AskForReport, Tell, Try
+from rollouts.actions import AskForReport, Measure, Tell, Try
 from rollouts.decide import decide
-from rollouts.events import DryRun, Examined, Reported, Tried
+from rollouts.events import DryRun, Examined, Measured, Measurement, Reported, Tried
 from rollouts.ledger import Ledger
 from rollouts.member import Member
+from rollouts.pins import pinned_record
 from rollouts.report import Report
 from rollouts.settings import Content, Settings
 from tests.support.manifests import GROUP
@@ -21,6 +22,18 @@ from tests.support.manifests import GROUP
 # `pods` replaces Pods, and `drops` leaves an orphan that may hold data.
 CONTENTS = ("one", "two", "bad", "refused", "pods", "drops")
 MIN_SOAK = 30
+WINDOW = {"kind": "allow", "schedule": "*/20 * * * *", "duration": "10m"}
+METRIC = {
+    "name": "errors",
+    "prometheus": {"address": "https://prometheus.invalid", "query": "errors"},
+    "thresholdRange": {"max": 1},
+    "count": 2,
+}
+GOOD, BAD, NO_SERIES = ("0.0", "1.0"), ("0.0", "1.5"), ()
+
+
+def is_in_window(moment):
+    return moment % 1200 < 600
 
 
 @dataclass
@@ -39,6 +52,7 @@ class App:
     since: float = 0
     pods_soak_until: float | None = None
     keeps_data: bool = False
+    pin: str = ""
 
     @property
     def is_healthy(self):
@@ -52,7 +66,8 @@ class App:
         return Member(
             "team",
             name,
-            is_exempt=self.is_suspended,
+            is_exempt=self.is_suspended or bool(self.pin),
+            pin=self.pin,
             is_suspended=self.is_suspended,
             is_new=not self.has_status,
             was_applied=self.content is not None,
@@ -80,11 +95,16 @@ class Stage:
     count: int | None = None
     approval: bool = False
     soak: int = 0
+    is_measured: bool = False
+    windows: list | None = None
+
+    metric: dict = field(default_factory=METRIC.copy)
 
     def as_spec(self):
         rings = ["0", "1", "2"] if self.ring is None else [str(self.ring)]
         rule = {"key": "ring", "operator": "In", "values": [*rings, f"for-{self.identity}"]}
         rules = {"count": self.count, "approval": self.approval, "soak": f"{self.soak}s"}
+        rules |= {"windows": self.windows, "analysis": [self.metric] * self.is_measured}
         return {"name": self.name, "selector": {"matchExpressions": [rule]}} | rules
 
 
@@ -103,13 +123,21 @@ class World:
     now: float = 1000
     watched_since: float = 0
     batch: Try | None = None
+    measure: Measure | None = None
+    series: tuple = GOOD
+    """Each query gives these values."""
+    measured: list = field(default_factory=list)
+    """Each has the ID of the try, the index of the stage, and the values."""
+    rival: str = ""
+    notices: list = field(default_factory=list)
     ask_at: float | None = None
     last_report: tuple | None = None
     """The report, and the instances as they really were then."""
 
     @property
     def rollout(self):
-        return Rollout.model_validate(self.rules | {"stages": [s.as_spec() for s in self.stages]})
+        spec = {"notify": [{"secretRef": {"name": "chat"}}]} | self.rules
+        return Rollout.model_validate(spec | {"stages": [s.as_spec() for s in self.stages]})
 
     @property
     def edition(self):
@@ -154,13 +182,18 @@ class World:
         contents = {each.revision: each.digest for each in ledger.revisions}
         default = contents.get(ledger.default_revision, self.content)
         number = ledger.revision_for(name, app.content, default, self.generation)
+        if app.pin:
+            if (record := pinned_record(ledger, app.pin)) is None:
+                return None
+            number = record.revision
         content, app.stays = contents.get(number, self.content), number is None
         if app.pass_fails != (content == "refused" and not app.stays):
             app.pass_fails, app.since = not app.pass_fails, self.now
         if app.stays or app.pass_fails:
             app.applied = None if app.stays else app.applied
             return None
-        is_on_trial, is_change = number != ledger.default_revision, content != app.content
+        is_on_trial = number != ledger.default_revision and not app.pin
+        is_change = content != app.content
         app.applied, app.keeps_data = number, content == "drops" and is_on_trial
         if is_change:
             app.content, app.health, app.since = content, "starting", self.now
@@ -171,7 +204,7 @@ class World:
 
     def take_report(self):
         members = {name: app.as_member(name) for name, app in self.apps.items()}
-        report = Report(members, self.edition, self.now, self.watched_since)
+        report = Report(members, self.edition, self.now, self.watched_since, self.rival)
         self.last_report = report, copy.deepcopy(self.apps)
 
     def try_batch(self, most=None):
@@ -186,6 +219,12 @@ class World:
         examined = tuple(map(examine, self.batch.candidates[:most]))
         return Tried(self.batch.rollout_id, self.generation, examined)
 
+    def take_measure(self):
+        stage = self.ledger.progress.stage if self.ledger else None
+        self.measured.append((self.measure.rollout_id, stage, self.series))
+        taken = tuple(Measurement(*due, self.series) for due in self.measure.due)
+        return Measured(self.measure.rollout_id, self.now, taken)
+
     def decide(self, event=Reported(), *, crashes=False):  # noqa: B008
         """Decides on the last report. Returns the ledgers before and after, and the actions."""
         report, apps = self.last_report
@@ -194,14 +233,16 @@ class World:
         settings = Settings(
             self.rollout, _described(self.content), self.generation, self.edition, self.requests
         )
-        settings = replace(settings, freezes=self.freezes, baseline=baseline)
+        settings = replace(settings, freezes=self.freezes, baseline=baseline, decided_at=self.now)
         stored = before.model_dump_json()
         after, actions = decide(before, settings, report, event)
         assert before.model_dump_json() == stored
         if after is not before:
             self.ledger = Ledger.model_validate_json(after.model_dump_json())
+            self.notices, self.ledger.notices = self.notices + after.notices, []
             self.status = after.status()
         self.batch = next((each for each in actions if isinstance(each, Try)), None)
+        self.measure = next((each for each in actions if isinstance(each, Measure)), None)
         asks = (self.now + each.seconds for each in actions if isinstance(each, AskForReport))
         self.ask_at = next(asks, None)
         for action in actions:
@@ -220,9 +261,14 @@ class World:
                 if not app.has_status or app.turn != app.observed_turn:
                     run_pass(name)
             report, apps = self.last_report or (None, None)
-            has_news = apps != self.apps or report.edition != self.edition
+            has_news = apps != self.apps or (report.edition, report.rival) != (
+                self.edition,
+                self.rival,
+            )
             if self.batch and report.edition == self.edition:
                 decide(self.try_batch())
+            elif self.measure and report.edition == self.edition:
+                decide(self.take_measure())
             elif has_news or (self.ask_at is not None and self.ask_at <= self.now):
                 self.take_report()
                 decide()

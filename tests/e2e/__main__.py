@@ -11,8 +11,9 @@ from template_operator.errors import CommandError
 from template_operator.tools import PROGRAMS, program
 from tests.e2e import image_builds, session
 from tests.e2e.node import containment, servers, stand_ins
+from tests.support import prometheus
 
-_WALKTHROUGHS = Path(__file__).with_name("test_walkthroughs.py")
+_ONLY_ON_OUR_NODE = [Path(__file__).with_name(f"test_{n}.py") for n in ("walkthroughs", "analysis")]
 
 
 def main():
@@ -30,6 +31,7 @@ def main():
         if options.context is not None:
             return _on_context(options.context, folder, for_pytest)
         servers.install()
+        prometheus.program()
         (folder / "images").mkdir()
         stand_ins.write_archive(folder / "images" / "stand-ins.tar")
         if options.image:
@@ -46,8 +48,9 @@ def _on_context(name, folder, for_pytest):
         raise CommandError(f"can't use the context {name!r}: {found.stderr.strip() or 'no name'}")
     os.umask(0o077)
     (folder / "kubeconfig").write_text(found.stdout)
-    print("The walkthroughs are left out, as their images exist only on our own node.", flush=True)
-    return session.run_with_local_operator(folder, [f"--ignore={_WALKTHROUGHS}", *for_pytest])
+    print("The walkthroughs and the analysis are left out, as they need our own node.", flush=True)
+    left_out = (f"--ignore={path}" for path in _ONLY_ON_OUR_NODE)
+    return session.run_with_local_operator(folder, [*left_out, *for_pytest])
 
 
 if __name__ == "__main__":

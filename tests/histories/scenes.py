@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
+from objects.digests import digest_of
 from tests.histories.temporal import Temporal, events_of
 from tests.support.cluster import Cluster
 from tests.support.manifests import (
@@ -13,9 +14,11 @@ from tests.support.manifests import (
     instance,
     instance_set,
     job,
+    secret,
     service,
     template,
 )
+from tests.support.receiver import Receiver
 from tests.support.webhook import Webhook
 
 _HELD = {"metadata": {"finalizers": ["example.com/hold"]}}
@@ -203,6 +206,30 @@ def rollout(stage):
     return runs
 
 
+def controls(stage):
+    """A stage is measured in vain until it is approved, and its first notice is tried twice."""
+    with Receiver() as receiver:
+        stage.cluster.apply(secret("chat", stage.namespace, {"address": receiver.url}))
+        receiver.answer = 503, {}, b""
+        server = {"address": receiver.url, "query": "1"}
+        metric = {"name": "errors", "thresholdRange": {"max": 1}, "interval": "1s"}
+        stages = [{"name": "all", "analysis": [metric | {"prometheus": server}]}]
+        settings = {"stages": stages, "notify": [{"secretRef": {"name": "chat"}}]}
+        stage.render(config_map("old"), rollout=settings)
+        stage.cluster.wait_ready(stage.bind())
+        made = stage.render(config_map("new"), rollout=settings)
+        status = stage.cluster.wait_reason(made, "WaitingForApproval", "RolledOut")["status"][
+            "rollout"
+        ]
+        stage.cluster.wait_for(lambda: "/" in [path for path, _, _ in receiver.posts])
+        receiver.answer = 200, {}, b""
+        notice = digest_of(f"{status['id']}/{status['phase']}/{status['approval']}", "chat")[:16]
+        posted = stage.ended(f"notification/{made['metadata']['uid']}/{notice}")
+        approval = {f"{GROUP}/rollout-approve": f"{status['id']}/{status['approval']}"}
+        stage.cluster.patch(made, {"metadata": {"annotations": approval}})
+        return {"controls": stage.ended(made | {"kind": "Rollout"}), "notification": posted}
+
+
 def instance_set_life(stage):
     """One member is invalid until a retry's timer has fired, and then it leaves."""
 
@@ -241,6 +268,7 @@ SCENES = {
     "repair": repair,
     "waits": waits,
     "rollout": rollout,
+    "controls": controls,
     "set": instance_set_life,
     "template": template_life,
 }

@@ -1,8 +1,12 @@
 """An edit of a set with a rollout is a revision."""
 
+import json
+from datetime import UTC, datetime, timedelta
+
 from tests.sets.support import SETTINGS, size
 from tests.support.cluster import condition
-from tests.support.manifests import config_map
+from tests.support.manifests import config_map, secret
+from tests.support.receiver import Receiver
 
 CANARY = {"name": "canary", "namespaceSelector": {"matchLabels": {"tier": "canary"}}}
 STAGED = {"minSoak": "0s", "stages": [CANARY, {"name": "held", "approval": True}]}
@@ -97,3 +101,25 @@ def test_the_rollouts_of_a_template_and_its_set_wait_for_each_other(tenants, clu
     assert tenants.cli("rollout", "approve", tenants.name, "-n", "platform").code == 0
     tenants.reaches("WaitingForApproval")
     assert tenants.sizes("ab") == ["three", "two"] and has_extra("b")
+
+
+def test_a_pin_stays_and_is_counted_and_the_sets_controls_work(tenants, cluster):
+    published = tenants.publish(SETTINGS, rollout={})
+    start(tenants)
+    tenants.reaches("Complete", of=published)
+    cluster.wait_until(tenants.instance("a"), lambda live: live["status"]["appliedRevision"])
+    assert tenants.cli("pin", tenants.name, "-n", tenants.home("a")).code == 0
+    later = datetime.now(UTC) + timedelta(hours=12)
+    closed = {"kind": "allow", "schedule": f"0 {later:%H} * * *", "duration": "1h"}
+
+    with Receiver() as receiver:
+        cluster.apply(secret(tenants.name, "platform", {"address": receiver.url}))
+        notify = [{"secretRef": {"name": tenants.name}, "phases": ["WaitingForWindow"]}]
+        tenants.edit(parameters=size("two"), rollout={"windows": [closed], "notify": notify})
+        [(_, body, _)] = cluster.wait_for(lambda: receiver.posts)
+    assert tenants.cli(*json.loads(body)["command"].split()[1:]).code == 0
+
+    tenants.reaches("Complete", revision=2)
+    tenants.shows("Reconciled", ready=3, pinned=1)
+    assert tenants.sizes("abc") == ["two"] * 3
+    assert tenants.instance("a")["spec"]["templateRef"]["revision"] == 1

@@ -90,6 +90,12 @@ spec:
                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                             type: string
                             description: The Template's namespace. Defaults to the instance's.
+                          revision:
+                            minimum: 1
+                            pattern: ^[0-9a-f]{32}$
+                            x-kubernetes-int-or-string: true
+                            description: Pins a revision of the Template's rollout that has been stable,
+                              by its number or digest.
                         required:
                         - name
                         type: object
@@ -789,6 +795,121 @@ spec:
                           maxLength: 32
                           pattern: ^([0-9]{1,6}[hms])+$
                           type: string
+                        windows:
+                          items:
+                            description: A recurring span of time.
+                            properties:
+                              kind:
+                                description: deny beats allow. Without any allow, all other times are
+                                  open.
+                                enum:
+                                - allow
+                                - deny
+                                type: string
+                              schedule:
+                                description: When it begins, as the five fields of cron.
+                                maxLength: 200
+                                type: string
+                              duration:
+                                description: How long it lasts.
+                                maxLength: 32
+                                pattern: ^([0-9]{1,6}[hms])+$
+                                type: string
+                              timeZone:
+                                description: 'An IANA name, such as Europe/Berlin. Default: UTC.'
+                                maxLength: 64
+                                type: string
+                            required:
+                            - kind
+                            - schedule
+                            - duration
+                            type: object
+                          maxItems: 10
+                          type: array
+                          description: These replace the rollout's windows for this stage.
+                        analysis:
+                          description: Metrics that must be good once the stage has passed its gates.
+                          items:
+                            description: A query whose results decide on a stage.
+                            properties:
+                              name:
+                                description: The metric's name.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
+                                type: string
+                              prometheus:
+                                properties:
+                                  address:
+                                    description: The server's URL, without /api/v1.
+                                    maxLength: 2048
+                                    pattern: ^https?://[^@?#\s]+$
+                                    type: string
+                                  secretRef:
+                                    properties:
+                                      name:
+                                        description: A Secret in this namespace.
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: Has token, or username and password, and may have ca.crt.
+                                  query:
+                                    description: A Go template of PromQL. It sees .stage.namespaces, .stage.instances
+                                      and .revision.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - address
+                                - query
+                                type: object
+                                description: Where and what to ask.
+                              thresholdRange:
+                                properties:
+                                  min:
+                                    type: number
+                                    description: The lowest value that is good.
+                                  max:
+                                    type: number
+                                    description: The highest value that is good.
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set min, max or both
+                                  rule: has(self.min) || has(self.max)
+                                description: A measurement is good if each series is within this.
+                              initialDelay:
+                                description: 'From the stage''s passing its gates to the first measurement.
+                                  Default: 0s.'
+                                maxLength: 32
+                                pattern: ^([0-9]{1,6}[hms])+$
+                                type: string
+                              interval:
+                                description: 'Between measurements, and at least 1s. Default: 1m.'
+                                maxLength: 32
+                                pattern: ^([0-9]{1,6}[hms])+$
+                                type: string
+                              count:
+                                description: 'How many must be good. Default: 3.'
+                                maximum: 1000
+                                minimum: 1
+                                type: integer
+                              failureLimit:
+                                description: 'How many may fail. Default: 0.'
+                                maximum: 1000
+                                minimum: 0
+                                type: integer
+                            required:
+                            - name
+                            - prometheus
+                            - thresholdRange
+                            type: object
+                          maxItems: 10
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
                       required:
                       - name
                       type: object
@@ -834,6 +955,80 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  oldestRevision:
+                    description: A pin of an earlier revision than this no longer holds.
+                    minimum: 0
+                    type: integer
+                  windows:
+                    description: 'When instances may get their turn. Default: always.'
+                    items:
+                      description: A recurring span of time.
+                      properties:
+                        kind:
+                          description: deny beats allow. Without any allow, all other times are open.
+                          enum:
+                          - allow
+                          - deny
+                          type: string
+                        schedule:
+                          description: When it begins, as the five fields of cron.
+                          maxLength: 200
+                          type: string
+                        duration:
+                          description: How long it lasts.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}[hms])+$
+                          type: string
+                        timeZone:
+                          description: 'An IANA name, such as Europe/Berlin. Default: UTC.'
+                          maxLength: 64
+                          type: string
+                      required:
+                      - kind
+                      - schedule
+                      - duration
+                      type: object
+                    maxItems: 10
+                    type: array
+                  notify:
+                    description: Webhooks that are told of phases.
+                    items:
+                      properties:
+                        secretRef:
+                          properties:
+                            name:
+                              description: A Secret in this namespace.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          description: Its key address is a webhook's URL.
+                        phases:
+                          items:
+                            enum:
+                            - Preflight
+                            - Rejected
+                            - Progressing
+                            - Soaking
+                            - Analyzing
+                            - WaitingForApproval
+                            - WaitingForWindow
+                            - Paused
+                            - Halted
+                            - RollingBack
+                            - RolledBack
+                            - Complete
+                            type: string
+                          maxItems: 12
+                          type: array
+                          description: 'Default: those that need a person, and Complete.'
+                      required:
+                      - secretRef
+                      type: object
+                    maxItems: 5
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: each stage needs a name of its own
@@ -900,13 +1095,16 @@ spec:
                   skipped:
                     description: Those that were deleted, frozen or suspended.
                     type: integer
+                  pinned:
+                    description: Those that were skipped for a pin.
+                    type: integer
                   unhealthyBefore:
                     description: Those that were unhealthy on the stable revision. They never count as
                       failed.
                     type: integer
                   phase:
-                    description: Preflight, Rejected, Progressing, Soaking, WaitingForApproval, Paused,
-                      Halted, RollingBack, RolledBack or Complete.
+                    description: Preflight, Rejected, Progressing, Soaking, Analyzing, WaitingForApproval,
+                      WaitingForWindow, Paused, Halted, RollingBack, RolledBack or Complete.
                     type: string
                   id:
                     description: Of this try at the revision. The rollout commands name it.
@@ -939,6 +1137,9 @@ spec:
                         skipped:
                           description: Those that were deleted, frozen or suspended.
                           type: integer
+                        pinned:
+                          description: Those that were skipped for a pin.
+                          type: integer
                         unhealthyBefore:
                           description: Those that were unhealthy on the stable revision. They never count
                             as failed.
@@ -953,6 +1154,39 @@ spec:
                   approval:
                     type: string
                     description: The name of the approval that it waits for.
+                  opensAt:
+                    format: date-time
+                    type: string
+                    description: 'While it waits for a window: when that opens.'
+                  analysis:
+                    items:
+                      properties:
+                        name:
+                          description: The metric's name.
+                          type: string
+                        good:
+                          description: Measurements within the range.
+                          type: integer
+                        failed:
+                          description: Measurements outside it.
+                          type: integer
+                        values:
+                          description: The lowest and highest of the last measurement.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: Why the last measurement says nothing, if so.
+                          type: string
+                        measuredAt:
+                          format: date-time
+                          type: string
+                          description: When that was.
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    description: The metrics of the last stage that has had some.
                   stalled:
                     type: boolean
                     description: True if it won't complete unless someone acts.
@@ -1030,6 +1264,9 @@ spec:
                           type: boolean
                           description: True if it was never rolled out, but was what instances ran when
                             the rollout was added.
+                        changeCause:
+                          type: string
+                          description: The annotation kubernetes.io/change-cause when it was first seen.
                       required:
                       - revision
                       - digest
@@ -1065,6 +1302,9 @@ spec:
                 type: integer
               suspended:
                 description: Those whose instance is suspended.
+                type: integer
+              pinned:
+                description: Those whose instance is pinned. They are in the other counts too.
                 type: integer
               leaving:
                 description: The instances that are no members any more, and have yet to be deleted.
