@@ -44,4 +44,5 @@ class Temporal:
         return asyncio.run(ids())
 
     def _handle(self, obj, run_id=None):
-        return self.client.get_workflow_handle(workflow_id(obj), run_id=run_id)
+        id_ = obj if isinstance(obj, str) else workflow_id(obj)
+        return self.client.get_workflow_handle(id_, run_id=run_id)
