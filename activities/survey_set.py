@@ -56,8 +56,9 @@ async def _survey(the_set: OpenSet) -> Surveyed:
         return Surveyed()
 
     present = {place: live for place, live in instances.items() if stays(live, namespaces)}
-    # A removal that was held stays so, though the size of the fleet back then is lost.
-    fleet = 0 if stored is None and the_set.record.status.held_removals else len(present)
+    # If the roster is lost, members that have joined since must not make a removal look small.
+    remembered = None if stored else the_set.record.status.fleet_before_departures
+    fleet = remembered or len(present)
     leavers = {place: live for place, live in present.items() if place not in members}
     newly_left = await _note_departures(the_set, roster, leavers, fleet)
     _take_approval(the_set, roster)

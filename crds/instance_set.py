@@ -158,6 +158,8 @@ class TemplateInstanceSetStatus(RolledStatus):
     """The first 20."""
     departures: list[DepartureStatus] = []
     """The first 20 of those that are leaving. Those that may hold data come first."""
+    fleet_before_departures: int | None = None
+    """While some are leaving: the number of instances that removal.limit is taken of."""
     held_removals: str | None = None
     """Set while removals wait for approve-prune, to an ID of that very set."""
     workflow_id: str | None = Field(default=None, alias="workflowID")

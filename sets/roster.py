@@ -33,10 +33,15 @@ class Roster(Model):
     too_many: int = 0
     """If the members are more than a set may have, this is their number."""
 
+    @property
+    def fleet(self) -> int | None:
+        """Gives the number of instances that the limit on removals is taken of."""
+        return min((e.fleet for e in self.leaving.values() if not e.approved), default=None)
+
     def holds(self, removal: Removal) -> dict[str, str]:
         """Says for each instance that waits for `approve-prune` why it does."""
         waiting = {place: each for place, each in self.leaving.items() if not each.approved}
-        count, fleet = len(waiting), min((each.fleet for each in waiting.values()), default=0)
+        count, fleet = len(waiting), self.fleet or 0
         too_many = ""
         if count >= fleet:
             too_many = "all members are leaving"

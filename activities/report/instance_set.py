@@ -68,6 +68,7 @@ def _list_departures(status: TemplateInstanceSetStatus, roster: Roster, removal:
     held = roster.holds(removal)
     in_order = sorted(roster.leaving.items(), key=lambda each: (not each[1].data, each[0]))
     status.leaving, status.held_removals = len(in_order), roster.approval_request
+    status.fleet_before_departures = roster.fleet
     status.departures = [
         DepartureStatus(instance=at, until=timestamp(ends_at(each, removal)), held=held.get(at))
         for at, each in in_order[:FAILURES_LISTED]

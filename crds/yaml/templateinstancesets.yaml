@@ -1346,6 +1346,10 @@ spec:
                   - until
                   type: object
                 type: array
+              fleetBeforeDepartures:
+                type: integer
+                description: 'While some are leaving: the number of instances that removal.limit is taken
+                  of.'
               heldRemovals:
                 type: string
                 description: Set while removals wait for approve-prune, to an ID of that very set.

@@ -140,7 +140,13 @@ def test_a_lost_roster_starts_the_grace_period_again_and_keeps_a_hold(tenants, c
     cluster.delete("Secret", roster, "template-operator")
     tenants.edit(labels={"edited": "true"})
 
-    assert len(held(tenants.shows("PruneHeld", leaving=4))) == 4 and tenants.are_intact(made)
+    status = tenants.shows("PruneHeld", "more members are leaving than", leaving=4)
+    assert len(held(status)) == 4 and tenants.are_intact(made)
+
+    only["values"] = list(map(tenants.home, "abcdefghi"))
+    tenants.edit()
+    tenants.shows("Reconciled", members=9, leaving=0)
+    assert tenants.are_intact(made[:9])
 
 
 def test_a_namespace_that_it_created_outlives_the_member_and_the_set(tenants, cluster):
