@@ -68,10 +68,9 @@ async def _survey(the_set: OpenSet) -> Surveyed:
     await _remove_those_due(the_set, roster)
     _take_approval(the_set, roster)
     await store.save(roster)
-    ends = [end for _, end in roster.unheld(the_set.spec.removal)]
     return Surveyed(
         namespaces=await _namespaces_with_work(the_set, roster, members, instances),
-        next_in=max(min(ends) - time.time(), 0) if ends else None,
+        next_in=roster.next_end_in(the_set.spec.removal, time.time()),
     )
 
 

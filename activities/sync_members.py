@@ -3,6 +3,7 @@
 It reads nothing of the other namespaces, so a member joins as quickly in a large set as in a small.
 """
 
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -43,6 +44,8 @@ async def sync_members(tools: Toolbox, request: SyncRequest) -> Synced:
             if roster.too_many:
                 return Synced(needs_survey=True)
             synced = await _Sync(the_set, roster).run(request.namespaces)
+            if synced.needs_survey:  # A second attempt would no longer see who has returned.
+                roster.generation = 0
             await store.save(roster)
             return synced
     return Synced(needs_survey=True)
@@ -65,7 +68,8 @@ class _Sync:
         with_problems = (place.partition("/")[0] for place in self._roster.problems)
         troubled = {*waiting, *set(namespaces).intersection(with_problems)}
         version = str(max(self._versions, default=""))
-        return Synced(self._needs_survey, tuple(sorted(troubled)), version)
+        next_in = self._roster.next_end_in(self._set.spec.removal, time.time())
+        return Synced(self._needs_survey, tuple(sorted(troubled)), version, next_in)
 
     async def _read(self, name: str) -> _Found:
         instances = await self._set.instances(name)

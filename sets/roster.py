@@ -25,7 +25,7 @@ class Departure(Model):
 
 class Roster(Model):
     generation: int = 0
-    """A survey has last covered this generation of the set."""
+    """A survey has last covered this generation of the set. It is 0 while another is due."""
     leaving: dict[str, Departure] = {}
     problems: dict[str, InstanceFailure] = {}
     """The keys of both are places, as `namespace/name`."""
@@ -56,6 +56,10 @@ class Roster(Model):
         for place, each in self.leaving.items():
             if place not in held:
                 yield place, ends_at(each, removal)
+
+    def next_end_in(self, removal: Removal, now: float) -> float | None:
+        ends = [end for _, end in self.unheld(removal)]
+        return max(min(ends) - now, 0) if ends else None
 
 
 def ends_at(departure: Departure, removal: Removal) -> float:

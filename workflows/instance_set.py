@@ -137,6 +137,8 @@ class SetWorkflow:
         state.must_report |= has_caught_up or bool(synced.troubled) or troubled != state.troubled
         state.troubled, state.version = troubled, synced.version or state.version
         state.must_survey |= synced.needs_survey
+        if synced.next_in is not None:
+            state.grace_ends_at = workflow.time() + synced.next_in
 
     async def _report(self) -> None:
         state, self._step = self._state, "Write the status"

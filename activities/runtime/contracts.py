@@ -372,6 +372,8 @@ class Synced:
     """Some instance in each of these namespaces could not be written."""
     version: str = ""
     """This is the resourceVersion of the last write, if there was one."""
+    next_in: float | None = None
+    """The next grace period ends in this many seconds. The survey's result may have been lost."""
 
 
 @dataclass(frozen=True, slots=True)
