@@ -4,7 +4,7 @@ from contextlib import aclosing, suppress
 
 from activities.read.basis import helm_environment
 from activities.read.controls import check_controls
-from activities.read.revision import staged_template, stored_or_recovered
+from activities.read.revision import staged_template, staging_of, stored_or_recovered
 from activities.read.template import is_permitted
 from activities.report.instance_set import SetRecord
 from activities.report.template import Checks, TemplateRecord
@@ -12,6 +12,7 @@ from activities.runtime.contracts import TemplateVerdict
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.ledger import LedgerStore
+from activities.store.listing import publish, withdraw
 from activities.store.revisions import discard_all, discard_revisions
 from activities.strict.enforce import enforce, lift
 from crds.conditions import ConditionType as Type
@@ -21,6 +22,7 @@ from crds.refs import ObjectRef, Subject, template_ref_of
 from crds.template import Template
 from kube.client import Client, Selection
 from kube.errors import Forbidden
+from objects.health import condition_of
 from objects.ownership import is_terminating
 from rendering.object_rules import IgnoredFields
 from rendering.parameters import check_defaults, trial_values
@@ -36,6 +38,7 @@ async def check_template(tools: Toolbox, subject: Subject) -> TemplateVerdict:
             await SetRecord.read(tools.kube, subject)
             return TemplateVerdict.GONE
         await lift(tools.kube, subject, was_strict=False)
+        await withdraw(tools.kube, subject, was_published=False)
         await discard_all(tools, subject)
         return TemplateVerdict.GONE
 
@@ -48,6 +51,7 @@ async def _check_or_let_go(tools: Toolbox, record: TemplateRecord) -> TemplateVe
         users = await _users(tools.kube, template) if template else []
         if not users:
             await lift(tools.kube, record.subject, was_strict=_was_strict(record))
+            await withdraw(tools.kube, record.subject, was_published=_was_published(record))
             await discard_all(tools, record.subject)
             await record.remove_finalizer()
             return TemplateVerdict.GONE
@@ -59,6 +63,7 @@ async def _check_or_let_go(tools: Toolbox, record: TemplateRecord) -> TemplateVe
         if template.spec.rollout is None:
             await discard_revisions(tools, template)
         await _set_enforcement(tools, record, template, checks)
+        await _set_listing(tools, record, template, checks)
         await _validate(tools, template, checks)
     await record.write_checks(checks)
     return TemplateVerdict.RETRY if checks.worth_retrying else TemplateVerdict.SETTLED
@@ -95,6 +100,33 @@ def _was_strict(record: TemplateRecord) -> bool:
     return any(condition.get("reason") == Reason.POLICY_ACTIVE for condition in conditions)
 
 
+def _was_published(record: TemplateRecord) -> bool:
+    return bool(condition_of(record.raw, Type.PUBLISHED) == "True")
+
+
+async def _set_listing(
+    tools: Toolbox, record: TemplateRecord, template: Template, checks: Checks
+) -> None:
+    if template.spec.description is None or is_terminating(record.raw):
+        await withdraw(record.kube, record.subject, was_published=_was_published(record))
+        return
+    try:
+        with failing_as(Reason.LISTING_FAILED, "can't publish the Template"):
+            stable = await _stable(tools, record) if template.spec.rollout else template
+            staging = staging_of(stable)
+            await publish(record.kube, stable, staging.known_parameters if staging else ())
+        checks.passed(Type.PUBLISHED, Reason.LISTED)
+    except Failure as failure:
+        checks.failed(Type.PUBLISHED, Reason.LISTING_FAILED, failure.message)
+
+
+async def _stable(tools: Toolbox, record: TemplateRecord) -> Template:
+    stored = await LedgerStore(tools, record.subject).peek()
+    return await staged_template(
+        tools, record.raw, stored_or_recovered(stored, record.raw, {}), None
+    )
+
+
 async def _set_enforcement(
     tools: Toolbox, record: TemplateRecord, template: Template, checks: Checks
 ) -> None:
@@ -115,9 +147,7 @@ async def _ignored_fields(
     ignored = IgnoredFields.of(template.spec)
     if template.spec.rollout:
         with failing_as(Reason.POLICY_INACTIVE, "can't read the Template's revisions"):
-            stored = await LedgerStore(tools, record.subject).peek()
-        ledger = stored_or_recovered(stored, record.raw, {})
-        stable = await staged_template(tools, record.raw, ledger, None)
+            stable = await _stable(tools, record)
         if stable.spec.object_rules != template.spec.object_rules:
             ignored += IgnoredFields.of(stable.spec)
     return ignored

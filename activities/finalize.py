@@ -29,6 +29,7 @@ from crds.instance import RenderedResource
 from crds.names import split_tracked_gvk
 from crds.refs import JOB, POD, SECRET, ObjectRef
 from kube.errors import KubeError
+from objects.data import DELETION_PROTECTED, has_deletion_protection
 from objects.ownership import finalizers_of, is_terminating
 
 # `kubectl delete -f` deletes a dependency a moment before its dependents.
@@ -44,11 +45,21 @@ async def finalize(tools: Toolbox, request: CleanupRequest) -> CleanupResult:
         attempt = await Attempt.begin(tools, request.subject, _CAUSE)
         if not attempt.instance.protected:
             return CleanupResult()
+        if has_deletion_protection(attempt.instance.raw):
+            return await _refuse(attempt, request)
         attempt = await _with_current_identity(attempt)
         return await _wait_for_dependents(attempt, request) or await _finalize(attempt, request)
     except SubjectGone:
         gone = Instance.gone(request.subject, request.unfinalized_kinds, request.applied_as)
         return await _finalize(Attempt(tools, gone, await recorded(tools, gone), _CAUSE), request)
+
+
+async def _refuse(attempt: Attempt, request: CleanupRequest) -> CleanupResult:
+    """Keeps the objects where the admission policy was not there to refuse the delete."""
+    message = f"Nothing is deleted, since {DELETION_PROTECTED}."
+    await attempt.publish(DeletionWaits(Reason.DELETION_BLOCKED, message, True))
+    pending = PendingDelete(ObjectRef.of(attempt.instance.raw), DELETION_PROTECTED, blocked=True)
+    return cleanup_result(request, [pending], None)
 
 
 async def _with_current_identity(attempt: Attempt) -> Attempt:

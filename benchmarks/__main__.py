@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import uvloop
 
-from benchmarks import fleet, neighbours, ours, peers, rollouts, sets
+from benchmarks import fleet, neighbours, offline, ours, peers, rollouts, sets
 from benchmarks.report import print_report
 from benchmarks.rig import say
 
@@ -40,6 +40,7 @@ PARTS = {
         rollouts.rollout_scale,
         rollouts.small_rollouts,
         sets.instance_set,
+        offline.template_tests,
     )
 }
 

@@ -156,6 +156,13 @@ def _targets(f, sizes):
             "One more member of that set, against one more instance",
             *(f["instance_set"]["set"]["one"], f["instance_set"]["direct"]["one"], 2),
         ),
+        lambda: (
+            "100 cases of `template-operator test`",
+            f"{f['template_tests']['seconds']:.1f} s",
+            "",
+            "under 10 s",
+            f["template_tests"]["seconds"] < 10,
+        ),
     ]
 
 

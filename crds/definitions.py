@@ -7,6 +7,7 @@ import yaml
 from crds.base import Json, Model
 from crds.instance import TemplateInstance
 from crds.instance_set import TemplateInstanceSet
+from crds.listing import TemplateListing
 from crds.names import GROUP, VERSION
 from crds.template import Template
 
@@ -57,6 +58,12 @@ def definitions() -> list[Json]:
                 _column("Message", _condition("Ready", "message"), priority=1),
             ],
         ),
+        _definition(
+            TemplateListing,
+            "tpll",
+            [_column("Template", ".spec.template"), _column("Description", ".spec.description")],
+            scope="Cluster",
+        ),
     ]
 
 
@@ -64,7 +71,9 @@ def to_yaml(*documents: Json) -> str:
     return yaml.safe_dump_all(documents, sort_keys=False, explicit_start=True, width=100)
 
 
-def _definition(model: type[Model], short_name: str, columns: list[Json]) -> Json:
+def _definition(
+    model: type[Model], short_name: str, columns: list[Json], scope: str = "Namespaced"
+) -> Json:
     kind = model.__name__
     plural = f"{kind.lower()}s"
     age = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
@@ -72,7 +81,7 @@ def _definition(model: type[Model], short_name: str, columns: list[Json]) -> Jso
         "name": VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        **({"subresources": {"status": {}}} if "status" in model.model_fields else {}),
         "additionalPrinterColumns": [*columns, age],
         "schema": {"openAPIV3Schema": _root_schema(model)},
     }
@@ -82,7 +91,7 @@ def _definition(model: type[Model], short_name: str, columns: list[Json]) -> Jso
         "metadata": {"name": f"{plural}.{GROUP}"},
         "spec": {
             "group": GROUP,
-            "scope": "Namespaced",
+            "scope": scope,
             "names": {
                 "kind": kind,
                 "listKind": f"{kind}List",

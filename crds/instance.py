@@ -93,6 +93,8 @@ class TemplateInstanceSpec(SpecModel):
     """Instances that must be Ready and pass their gate before anything new is applied."""
     suspend: bool = False
     """Neither apply nor prune while true. Outputs and deletion still work."""
+    deletion_protection: bool | None = None
+    """While true, the API server refuses to delete the instance, and a parent or a set holds it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -107,6 +109,8 @@ class ResolvedTemplateRef(Model):
     """The Template's namespace."""
     generation: int | None = None
     """The Template's generation at the last pass that was not frozen or suspended."""
+    revision: int | None = None
+    """For a Template with a rollout: the revision of that pass."""
 
 
 class PinStatus(Model):
@@ -330,6 +334,10 @@ class TemplateInstanceStatus(Model):
     """The first 100 reads that the chart made."""
     applied_revision: int | None = None
     """For a Template with a rollout: the revision that a pass has last applied in full."""
+    newer_revision: int | None = None
+    """The revision that its Template's rollout has yet to give it."""
+    rolled_back_from: int | None = None
+    """The revision that it had been given, if a rollback has brought it to the present one."""
     pin: PinStatus | None = None
     """What spec.templateRef.revision has been found to mean."""
     observed_turn: str | None = None

@@ -2,10 +2,11 @@
 
 from crds.base import Json
 from crds.definitions import definitions
-from crds.names import API_VERSION, GROUP, VERSION
+from crds.names import API_VERSION, GROUP, LISTING_KIND, VERSION
 
 # The newest draft that both yaml-language-server and kubeconform read in full.
 _DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+_OPEN = "x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource"
 _TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
 _RECORDS = {"type": "array", "items": {"type": "object"}}
 _METADATA_TEXTS = (
@@ -62,6 +63,8 @@ def _by_kind() -> dict[str, Json]:
     schemas = {}
     for definition in definitions():
         kind = definition["spec"]["names"]["kind"]
+        if kind == LISTING_KIND:  # Nobody writes one by hand.
+            continue
         root = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         known = {
             "apiVersion": {"type": "string", "enum": [API_VERSION]},
@@ -75,18 +78,34 @@ def _by_kind() -> dict[str, Json]:
     return schemas
 
 
+def schemas_of(definition: Json) -> dict[tuple[str, str], Json]:
+    """Gives the schemas of any CRD by apiVersion and kind. They don't look into metadata."""
+    spec = definition["spec"]
+    known: Json = {"apiVersion": {}, "kind": {}, "metadata": {}}
+    return {
+        (f"{spec['group']}/{version['name']}", spec["names"]["kind"]): _plain(
+            root | {"properties": root.get("properties", {}) | known}
+        )
+        for version in spec["versions"]
+        for root in [version["schema"]["openAPIV3Schema"]]
+    }
+
+
 def _plain(structural: Json) -> Json:
     """Says in JSON Schema what Kubernetes implies, or says with its extensions."""
     schema = {key: value for key, value in structural.items() if not key.startswith("x-")}
     if structural.get("x-kubernetes-int-or-string"):
         schema["type"] = ["integer", "string"]
+    if "required" in schema:  # The API server fills in defaults before it checks.
+        fields = schema.get("properties", {})
+        schema["required"] = [n for n in schema["required"] if "default" not in fields.get(n, ())]
     if "properties" in schema:
         schema["properties"] = {
             name: _plain(child) if name in schema.get("required", ()) else _or_null(_plain(child))
             for name, child in schema["properties"].items()
         }
-        schema["additionalProperties"] = "x-kubernetes-preserve-unknown-fields" in structural
-    elif "additionalProperties" in schema:
+        schema["additionalProperties"] = any(map(structural.get, _OPEN))
+    elif isinstance(schema.get("additionalProperties"), dict):
         schema["additionalProperties"] = _plain(schema["additionalProperties"])
     if "items" in schema:
         schema["items"] = _plain(schema["items"])

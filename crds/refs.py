@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND, group_of, tracked_gvk
-from crds.raw import Json
+from crds.raw import Json, at
 
 
 class Identity(NamedTuple):
@@ -82,9 +82,12 @@ def template_ref_of(instance: Json) -> ObjectRef:
 
 
 def dependencies_of(instance: Json) -> list[ObjectRef]:
-    home = instance["metadata"]["namespace"]
-    listed = instance["spec"].get("dependsOn", ())
-    return [ObjectRef.instance(each.get("namespace") or home, each["name"]) for each in listed]
+    """Returns those in `dependsOn`, and those whose outputs it reads."""
+    home, spec = instance["metadata"]["namespace"], instance["spec"]
+    read = filter(None, (at(each, "valueFrom", "outputRef") for each in spec.get("parameters", ())))
+    listed = (*spec.get("dependsOn", ()), *(each | {"name": each["instance"]} for each in read))
+    refs = (ObjectRef.instance(each.get("namespace") or home, each["name"]) for each in listed)
+    return list(dict.fromkeys(refs))
 
 
 NAMESPACE = ("", "Namespace")

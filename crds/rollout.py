@@ -28,7 +28,7 @@ LAST_STAGE = "rest"
 FAILURES_LISTED = 20
 DIGEST = r"^[0-9a-f]{32}$"
 SETTINGS = (
-    *("rollout", "targetNamespaces", "applyAs", "sync"),
+    *("rollout", "targetNamespaces", "applyAs", "sync", "description"),
     *("generators", "removal", "createNamespaces", "deletionPolicy"),
 )
 """These fields of a Template or a set are not content. They hold at once for all instances."""
@@ -139,6 +139,8 @@ class Phase(StrEnum):
 REFUSED = (Phase.REJECTED, Phase.HALTED, Phase.ROLLED_BACK)
 """The revision stays so until a retry or another edit."""
 RETRIABLE = (*REFUSED, Phase.ROLLING_BACK)
+AT_REST = (Phase.WAITING_FOR_APPROVAL, Phase.WAITING_FOR_WINDOW, Phase.PAUSED)
+"""The rollout waits for a person or a time, which may take days."""
 SUPERSEDED = "Superseded"
 
 
@@ -260,6 +262,13 @@ class RolledStatus(Model):
     """With spec.rollout: how far the newest revision has come."""
     revision_key: str | None = Field(default=None, repr=False)
     """With spec.rollout: the key of the encrypted ControllerRevisions beside this object."""
+
+
+def newest_revision_of(template: Json) -> int:
+    """Returns the revision that the instances are to get in the end, or 0 without a rollout."""
+    status = template.get("status", {}).get("rollout", {})
+    is_dropped = status.get("phase") in RETRIABLE
+    return int(status.get("stableRevision" if is_dropped else "revision", 0))
 
 
 def is_retry_asked(template: Json, rollout_id: str, phase: str) -> bool:

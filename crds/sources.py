@@ -8,7 +8,7 @@ from crds.base import Json, LabelSelector, Name, NamespaceName, SpecModel, count
 from crds.refs import ObjectRef
 
 DEFAULT_NEEDS_SOURCE = "defaultValue needs valueFrom"
-_ONE_SOURCE = "set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef"
+_ONE_SOURCE = "set exactly one of secretKeyRef, configMapKeyRef, objectFieldRef and outputRef"
 _SELECTOR_ALONE = "namespaceSelector goes with neither name nor namespace"
 
 
@@ -49,6 +49,17 @@ class ObjectFieldRef(SpecModel):
         return self
 
 
+class OutputRef(SpecModel):
+    instance: Name
+    """The instance's name. This one depends on it, as by dependsOn."""
+    field: Name
+    """The field of its status.outputs."""
+    key: Name | None = None
+    """The entry of that field, if it has several."""
+    namespace: NamespaceName | None = None
+    """The instance's namespace. Defaults to this one's."""
+
+
 class ValueSource(SpecModel):
     secret_key_ref: KeyRef | None = None
     """A key of a Secret."""
@@ -56,21 +67,22 @@ class ValueSource(SpecModel):
     """A key of a ConfigMap."""
     object_field_ref: ObjectFieldRef | None = None
     """A field of any object, or of a list of objects."""
+    output_ref: OutputRef | None = None
+    """An output of another instance. Not for a Template's default."""
 
 
 class ValueFrom(ValueSource):
     model_config = rules(
         (
-            "[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)]"
-            ".exists_one(set, set)",
+            "[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef),"
+            " has(self.outputRef)].exists_one(set, set)",
             _ONE_SOURCE,
         )
     )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        sources = count_set(self.secret_key_ref, self.config_map_key_ref, self.object_field_ref)
-        require(sources == 1, _ONE_SOURCE)
+        require(count_set(*(ref for _, ref in self)) == 1, _ONE_SOURCE)
         return self
 
     def at_home(self, namespace: str) -> Self:
@@ -86,6 +98,8 @@ class ValueFrom(ValueSource):
 def source_of(value_from: Json, home: str) -> ObjectRef:
     """Returns what a `valueFrom` reads. An empty namespace or name stands for all."""
     field, ref = next(iter(value_from.items()))
+    if field == "outputRef":
+        return ObjectRef.instance(ref.get("namespace") or home, ref["instance"])
     kind = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}.get(field) or ref["kind"]
     namespace = ref.get("namespace") or (home if "name" in ref else "")
     return ObjectRef(ref.get("apiVersion", "v1"), kind, namespace, ref.get("name", ""))

@@ -40,6 +40,7 @@ _ONE_ENGINE = "set exactly one of gotemplate, helm and jinja2"
 _REQUIRED_OR_FIXED = "a parameter can't be both required and disableOverride"
 _ONE_SOURCE = "set exactly one of from and fromAll"
 _ONE_DEFAULT = "set value or valueFrom, not both; defaultValue stands in for a missing source"
+_NO_OUTPUT = "only an instance can have an outputRef; for a default, use objectFieldRef"
 _ONE_ACCOUNT = "set exactly one of serviceAccount and instanceServiceAccount"
 _FOR_EACH = "forEach needs from and keyTemplate"
 
@@ -55,6 +56,7 @@ class Parameter(SpecModel):
         ),
         ("!(has(dyn(self).value) && has(self.valueFrom))", _ONE_DEFAULT),
         ("!has(dyn(self).defaultValue) || has(self.valueFrom)", DEFAULT_NEEDS_SOURCE),
+        ("!has(self.valueFrom) || !has(self.valueFrom.outputRef)", _NO_OUTPUT),
     )
 
     name: Name
@@ -87,6 +89,7 @@ class Parameter(SpecModel):
         require(not (self.required and self.disable_override), _REQUIRED_OR_FIXED)
         require(count_set(self.value, self.value_from) < 2, _ONE_DEFAULT)
         require(self.default_value is None or self.value_from is not None, DEFAULT_NEEDS_SOURCE)
+        require(not (self.value_from and self.value_from.output_ref), _NO_OUTPUT)
         return self
 
 
@@ -281,6 +284,8 @@ class TemplateSpec(SpecModel):
         )
     )
 
+    description: str | None = Field(default=None, min_length=1, max_length=4096)
+    """Publishes the Template: this, its parameters and its outputs' names are then public."""
     gotemplate: str | None = None
     """A Go template, with Sprig's functions, that gives a YAML stream."""
     helm: Helm | None = None

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from crds.base import Json
-from crds.names import CHECKPOINT_ANNOTATION
+from crds.names import CHECKPOINT_ANNOTATION, PROBLEM_ANNOTATION
 from crds.refs import ObjectRef
 from kube.client import Client
 from kube.errors import Conflict, KubeError
@@ -30,6 +30,8 @@ class Lease:
         self.tried = False
         self.next_memo: Callable[[], str | None] = lambda: None
         """What each write leaves for the next leader. None keeps what is there."""
+        self.next_problem: Callable[[], str | None] = lambda: None
+        """What keeps the leader from its work, for people to read."""
         self._client = client
         self._ref = ObjectRef("coordination.k8s.io/v1", "Lease", namespace, name)
         self._identity = identity
@@ -61,7 +63,7 @@ class Lease:
                     task.cancel()
                 await asyncio.wait(tasks)
                 await self._release()
-                self.next_memo = lambda: None
+                self.next_memo = self.next_problem = lambda: None
             log.warning("lost the lease", lease=str(self._ref))
 
     async def _acquire(self) -> None:
@@ -117,10 +119,11 @@ class Lease:
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
         if self._live is not None:
-            metadata = {"resourceVersion": self._live["metadata"]["resourceVersion"]}
+            marks = {PROBLEM_ANNOTATION: self.next_problem()}
             if (memo := self.next_memo()) is not None:
-                uid = self._live["metadata"]["uid"]
-                metadata["annotations"] = {CHECKPOINT_ANNOTATION: f"{uid} {memo}"}
+                marks[CHECKPOINT_ANNOTATION] = f"{self._live['metadata']['uid']} {memo}"
+            version = self._live["metadata"]["resourceVersion"]
+            metadata = {"resourceVersion": version, "annotations": marks}
             return await self._client.merge(self._ref, {"metadata": metadata, "spec": spec})
         metadata = {"namespace": self._ref.namespace, "name": self._ref.name}
         lease = {"apiVersion": self._ref.api_version, "kind": "Lease", "metadata": metadata}

@@ -38,6 +38,7 @@ _ALWAYS = {
     NAMESPACE: "all that is in it goes with it",
     CRD: "all objects of its kind go with it",
 }
+DELETION_PROTECTED = "the instance has spec.deletionProtection; set it to false first"
 _OUR_FINALIZERS = {names.JOB_FINALIZER, names.UPSTREAM_OBJECT_FINALIZER}
 
 
@@ -67,9 +68,17 @@ def why_may_hold_data(live: Json, objects_of: ObjectsOf, *, keep_children: bool 
 
 def why_needs_consent(live: Json, objects_of: ObjectsOf, *, keep_children: bool = False) -> str:
     """As `why_may_hold_data`, but empty for an object that bears the consent itself."""
+    if has_deletion_protection(live):
+        return "it has deletionProtection"
     if allows_deletion(live):
         return ""
     return why_may_hold_data(live, objects_of, keep_children=keep_children)
+
+
+def has_deletion_protection(live: Json) -> bool:
+    return ObjectRef.of(live).group_kind == INSTANCE and bool(
+        at(live, "spec", "deletionProtection")
+    )
 
 
 def has_generated_value(secret: Json) -> bool:

@@ -10,13 +10,16 @@ from crds.base import Json
 from crds.conditions import Reason
 from crds.raw import at
 from crds.refs import CRD, DAEMON_SET, DEPLOYMENT, INSTANCE, REPLICA_SET, STATEFUL_SET, ObjectRef
+from objects.ownership import applied_fields
 
 Trouble = tuple[Reason, str] | None
 
 TERMINATING = Reason.PROGRESSING, "is terminating"
 UNSEEN_CHANGE = Reason.PROGRESSING, "has a change that its controller has not seen yet"
 
-_WORST_FIRST = (Reason.DEGRADED, Reason.MISSING, Reason.PROGRESSING)
+PODS_REFUSED = {"quota": "has Pods that a quota refuses", "": "can't create its Pods"}
+
+_WORST_FIRST = (Reason.DEGRADED, Reason.MISSING, Reason.SUSPENDED, Reason.PROGRESSING)
 
 
 def overall_health(objects: Mapping[ObjectRef, Json | None]) -> tuple[Reason, str]:
@@ -68,10 +71,11 @@ def _by_ready_condition(obj: Json) -> Trouble:
 
 def _deployment(obj: Json) -> Trouble:
     if condition_of(obj, "Progressing", "reason") == "ProgressDeadlineExceeded":
-        return Reason.DEGRADED, "has exceeded its progress deadline"
+        cause = f", and {refusal}" if (refusal := _refusal_of_pods(obj)) else ""
+        return Reason.DEGRADED, f"has exceeded its progress deadline{cause}"
     counts = ("replicas", "updatedReplicas", "availableReplicas", "readyReplicas")
     if trouble := _short_of(obj, _replicas(obj), *counts):
-        return trouble
+        return (Reason.PROGRESSING, refusal) if (refusal := _refusal_of_pods(obj)) else trouble
     if condition_of(obj, "Available") != "True":
         return Reason.PROGRESSING, "is not Available"
     return None
@@ -100,9 +104,16 @@ def updates_on_delete(workload: Json) -> bool:
 
 
 def _replica_set(obj: Json) -> Trouble:
-    if condition_of(obj, "ReplicaFailure") == "True":
-        return Reason.PROGRESSING, "can't create its Pods"
+    if refusal := _refusal_of_pods(obj):
+        return Reason.PROGRESSING, refusal
     return _short_of(obj, _replicas(obj), "replicas", "availableReplicas", "readyReplicas")
+
+
+def _refusal_of_pods(obj: Json) -> str:
+    if condition_of(obj, "ReplicaFailure") != "True":
+        return ""
+    said = str(condition_of(obj, "ReplicaFailure", "message"))
+    return PODS_REFUSED["quota" if "exceeded quota" in said or "failed quota" in said else ""]
 
 
 def _pod(obj: Json) -> Trouble:
@@ -142,6 +153,16 @@ def instance_health(obj: Json) -> Trouble:
     return None if condition_of(obj, "Ready") == "True" else (Reason.PROGRESSING, "is not Ready")
 
 
+def _child(obj: Json) -> Trouble:
+    """A suspended child says Ready of whatever it applied last, which may not be its spec."""
+    is_rendered_so = any(
+        at(each, "f:spec", "f:suspend") is not None for each in applied_fields(obj)
+    )
+    if (trouble := instance_health(obj)) or is_rendered_so or not at(obj, "spec", "suspend"):
+        return trouble
+    return Reason.SUSPENDED, "is suspended, so its objects may differ from its spec"
+
+
 _BY_KIND: dict[tuple[str, str], Callable[[Json], Trouble]] = {
     DEPLOYMENT: _deployment,
     STATEFUL_SET: _stateful_set,
@@ -151,7 +172,7 @@ _BY_KIND: dict[tuple[str, str], Callable[[Json], Trouble]] = {
     ("", "Pod"): _pod,
     ("", "PersistentVolumeClaim"): _volume_claim,
     CRD: _definition,
-    INSTANCE: instance_health,
+    INSTANCE: _child,
 }
 
 

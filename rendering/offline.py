@@ -34,6 +34,10 @@ class OfflineCluster:
         for obj in named:
             self._store(obj, default_namespace)
 
+    def add(self, rendered: Iterable[Json]) -> None:
+        for obj in rendered:
+            self._store(copy.deepcopy(obj), "")
+
     def namespaced(self, api_version: str, kind: str) -> bool:
         group = names.group_of(api_version)
         built_in = _BUILT_IN_GROUP.fullmatch(group) and _CLUSTER_SCOPED.fullmatch(kind)

@@ -13,10 +13,13 @@ from rendering import jsonpath
 from rendering import parameter_rules as rules
 from rendering.errors import RenderError
 from rendering.masking import plain_text
+from rendering.masking.plain import some_of
 from rendering.offload import in_thread_if, is_large
 from rendering.scalars import as_text
 from rendering.sources import SourceReader
 from rendering.value_from import Reading, Unreadable, ValueReader
+
+_NAMED = 30
 
 
 @dataclass(frozen=True)
@@ -133,9 +136,11 @@ def _check_overrides(template: TemplateSpec, overrides: dict[str, ParameterOverr
     declared = {parameter.name: parameter for parameter in template.parameters}
     for name in overrides:
         if name not in declared:
-            close = difflib.get_close_matches(name, declared, n=1)
-            advice = f"did you mean {close[0]!r}?" if close else "remove it from the instance"
-            raise _invalid(f"the Template has no parameter {name!r}; {advice}")
+            valid = [each.name for each in template.parameters if not each.disable_override]
+            close = difflib.get_close_matches(name, valid, n=1)
+            advice = f"did you mean {close[0]!r}?" if close else "remove it from the instance."
+            listed = some_of(valid, _NAMED) or "none"
+            raise _invalid(f"the Template has no parameter {name!r}; {advice} It takes {listed}")
         if declared[name].disable_override:
             message = f"parameter {name!r} has disableOverride; remove it from the instance"
             raise RenderError(Reason.OVERRIDE_NOT_ALLOWED, plain_text(message))
@@ -155,7 +160,7 @@ async def _read(
         return Reading(override.value)
     entry.value_from = override.value_from.to_json()
     try:
-        return await sources.read(override.value_from, want_list=parameter.type == "array")
+        return await sources.read(override.value_from, parameter.type)
     except Unreadable as error:
         if error.fallback_reason is None or override.default_value is None:
             message = plain_text(f"parameter {parameter.name!r}: {error}")

@@ -56,11 +56,12 @@ class Renderer:
         cache_dir: Path,
         processes: int = 2,
         memory_limit: int | None = None,
+        charts: Callable[[Path], ChartCache] = ChartCache,
     ) -> None:
         self._find_helm = helm_program
         self._helm_programs: dict[str, Path] = {}
         self._pool = Pool(processes, memory_limit)
-        self._charts = ChartCache(cache_dir / "charts")
+        self._charts = charts(cache_dir / "charts")
         self._found_in_charts: Findings = LRUCache(_CHARTS_REMEMBERED)
 
     async def __aenter__(self) -> Self:
@@ -78,10 +79,11 @@ class Renderer:
         *,
         trusted: bool,
         helm: HelmEnvironment | None = None,
+        seed: int | None = None,
     ) -> list[Json]:
         """The objects in render order, each with apiVersion, kind and metadata.name."""
         objects = await self.render_with_hooks(
-            template, instance, parameters, trusted=trusted, helm=helm
+            template, instance, parameters, trusted=trusted, helm=helm, seed=seed
         )
         return [obj for obj in objects if not is_hook(obj)]
 
@@ -93,8 +95,11 @@ class Renderer:
         *,
         trusted: bool,
         helm: HelmEnvironment | None = None,
+        seed: int | None = None,
     ) -> list[Json]:
         job = await self._job(template, instance, parameters.values, helm)
+        if seed is not None:
+            job["seed"] = f"{seed} {instance.metadata.namespace}/{instance.metadata.name}"
         job["distrusted"] = _distrusted(template, parameters, trusted=trusted)
         secrets = parameters.secrets
         if helm and helm.memory:

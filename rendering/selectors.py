@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from crds.base import LabelRequirement, LabelSelector
-from crds.template import NamespaceList, Template
+from crds.template import NamespaceList, TargetNamespaces, Template
 
 
 def selector_string(selector: LabelSelector) -> str:
@@ -19,9 +19,15 @@ def matches(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
 
 
 def namespace_permitted(template: Template, namespace: str, labels: Mapping[str, str]) -> bool:
-    targets = template.spec.target_namespaces
+    return admits(template.spec.target_namespaces, template.metadata.namespace, namespace, labels)
+
+
+def admits(
+    targets: TargetNamespaces | None, home: str, namespace: str, labels: Mapping[str, str] | None
+) -> bool:
+    """`home` is the Template's namespace. Labels that are not known meet every selector."""
     if targets is None or (targets.explicit is None and targets.selector is None):
-        return namespace == template.metadata.namespace
+        return namespace == home
     explicit = targets.explicit
     if explicit is not None:
         if _lists(explicit.deny, namespace):
@@ -30,7 +36,7 @@ def namespace_permitted(template: Template, namespace: str, labels: Mapping[str,
             return True
         if explicit.allow is None and targets.selector is None:
             return True
-    return targets.selector is not None and matches(targets.selector, labels)
+    return targets.selector is not None and (labels is None or matches(targets.selector, labels))
 
 
 def _lists(names: NamespaceList | None, namespace: str) -> bool:

@@ -1,15 +1,20 @@
 """Reads one `valueFrom`."""
 
 import asyncio
+import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from crds.base import Json
 from crds.conditions import Reason
-from crds.sources import KeyRef, ObjectFieldRef, ValueFrom
+from crds.names import API_VERSION, INSTANCE_KIND
+from crds.raw import at
+from crds.refs import ObjectRef
+from crds.sources import KeyRef, ObjectFieldRef, OutputRef, ValueFrom
 from rendering import jsonpath, limits
 from rendering.masking import decode_base64, strings_in
+from rendering.masking.plain import some_of
 from rendering.objects import is_secret
 from rendering.offload import in_thread_if, is_large, size_of
 from rendering.selectors import selector_string
@@ -20,6 +25,7 @@ _QUICK_VISITS = 1000
 # A path can match one value many times. Beyond the limit on text, the result may be so many
 # times the size of its source.
 _MAX_GROWTH = 4
+_NAMED = 10
 
 
 class Unreadable(Exception):
@@ -50,10 +56,13 @@ class ValueReader:
     reader: SourceReader
     namespace: str
 
-    async def read(self, source: ValueFrom, *, want_list: bool) -> Reading:
+    async def read(self, source: ValueFrom, wanted: str | None) -> Reading:
+        """`wanted` is the type of the parameter."""
         try:
             if source.object_field_ref is not None:
-                return await self._field(source.object_field_ref, want_list)
+                return await self._field(source.object_field_ref, wanted == "array")
+            if source.output_ref is not None:
+                return await self._output(source.output_ref, wanted in ("array", "object"))
             if source.secret_key_ref is not None:
                 value = await self._key("Secret", source.secret_key_ref)
                 return Reading(value, from_secret=True, secrets=[value])
@@ -82,6 +91,27 @@ class ValueReader:
             )
         return value
 
+    async def _output(self, ref: OutputRef, is_structured: bool) -> Reading:
+        namespace = ref.namespace or self.namespace
+        source = await self.reader.get(API_VERSION, INSTANCE_KIND, namespace, ref.instance)
+        about, outputs = (
+            f"instance {namespace}/{ref.instance}",
+            at(source, "status", "outputs") or {},
+        )
+        if not (entries := outputs.get(ref.field)):
+            others = some_of([name for name in outputs if name != ref.field], _NAMED) or "none"
+            message = f"{about} has no output {ref.field!r} so far; it has {others}"
+            raise Unreadable(message, "SourceNotFound")
+        about, keys = f"output {ref.field!r} of {about}", some_of(list(entries), _NAMED)
+        if ref.key is None and len(entries) > 1:
+            raise Unreadable(f"{about} has several entries; set key to one of {keys}", None)
+        if (text := entries.get(ref.key or next(iter(entries)))) is None:
+            raise Unreadable(f"{about} has no key {ref.key!r}; it has {keys}", "SourceNotFound")
+        # A status holds lists and maps as JSON.
+        with suppress(ValueError, RecursionError):
+            return Reading(json.loads(text) if is_structured else text)
+        return Reading(text)
+
     async def _field(self, ref: ObjectFieldRef, want_list: bool) -> Reading:
         try:
             path = jsonpath.parse_path(ref.json_path)
@@ -93,6 +123,8 @@ class ValueReader:
         else:
             namespace = ref.namespace or self.namespace
             sources = [await self.reader.get(ref.api_version, ref.kind, namespace, ref.name)]
+            # Messages name the namespace that the source is in, which a cluster-scoped one lacks.
+            ref = ref.model_copy(update={"namespace": at(sources[0], "metadata", "namespace")})
         if not is_large(sources):
             with suppress(jsonpath.TooExpensive), jsonpath.limited_work(_QUICK_VISITS):
                 found = _matches(path, sources, ref)
@@ -171,7 +203,9 @@ def _failed(ref: ObjectFieldRef, problem: str) -> Unreadable:
 
 
 def _source_name(ref: ObjectFieldRef) -> str:
-    return f"{ref.kind} {ref.name}" if ref.name else f"the list of {ref.kind}"
+    if ref.name:
+        return str(ObjectRef(ref.api_version, ref.kind, ref.namespace or "", ref.name))
+    return f"the list of {ref.kind}" + f" in {ref.namespace}" * bool(ref.namespace)
 
 
 def _secrets_in(value: Any, sources: list[Json]) -> list[str]:

@@ -9,12 +9,14 @@ import typer
 
 from template_operator import shells, terminal
 from template_operator.commands import (
+    catalog,
     completion,
     control,
     crds,
     demo,
     dev,
     diff,
+    importing,
     pins,
     render,
     replay,
@@ -23,6 +25,7 @@ from template_operator.commands import (
     rotate,
     serve,
     status,
+    test,
 )
 from template_operator.errors import CommandError
 
@@ -44,8 +47,12 @@ for _command in (
     dev.dev,
     demo.demo,
     render.render,
+    test.test,
     diff.diff,
     rights.rbac,
+    catalog.catalog,
+    catalog.explain,
+    catalog.new,
     status.status,
     status.stuck,
     control.reconcile,
@@ -61,6 +68,7 @@ for _command in (
 ):
     app.command()(_command)
 app.add_typer(rollout.app)
+app.add_typer(importing.app)
 
 
 def _print_version(asked: bool) -> None:

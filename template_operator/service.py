@@ -10,7 +10,6 @@ import socket
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
-from datetime import timedelta
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -19,7 +18,6 @@ from typing import Any
 import structlog
 import uvloop
 from prometheus_client import REGISTRY
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 from temporalio.envconfig import ClientConnectConfig
 from temporalio.runtime import (
@@ -30,7 +28,6 @@ from temporalio.runtime import (
     TelemetryConfig,
     TelemetryFilter,
 )
-from temporalio.service import RPCError
 
 from crds.names import LEASE
 from crds.principals import is_trusted
@@ -46,9 +43,11 @@ from template_operator.connections import (
 )
 from template_operator.endpoints import sdk_socket_address, serving
 from template_operator.errors import CommandError
+from template_operator.instance_policies import install_policies
 from template_operator.logs import configure_logging
 from template_operator.settings import Settings, amount_of, bytes_in, state_dir_of, trusted_set
 from template_operator.stack.temporal import TemporalServer
+from template_operator.temporal_probe import PROBE_SECONDS, TemporalProbe, temporal_problem
 from template_operator.tenant_role import ensure_tenant_role
 from watcher.checkpoint import Checkpoint
 from watcher.metrics import WatcherMetrics
@@ -58,7 +57,6 @@ from watcher.watcher import Watcher
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 _TEMPORAL_PATIENCE = 30
-_PROBE_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -216,10 +214,12 @@ class Service:
             checkpoint=Checkpoint.read(lease.memo, _digest_of(self._settings)),
         )
         lease.next_memo = self._watcher.checkpoint
-        metrics = WatcherMetrics(self._watcher)
+        probe = TemporalProbe(temporal)
+        lease.next_problem = lambda: probe.report
+        metrics = WatcherMetrics(self._watcher, lambda: probe.report is None)
         REGISTRY.register(metrics)
         try:
-            await self._watcher.run()
+            await _together(self._watcher.run, probe.run, partial(install_policies, kube))
         finally:
             REGISTRY.unregister(metrics)
             self._watcher = None
@@ -229,7 +229,7 @@ class Service:
         if self._connections is None:
             return "connecting to Temporal"
         kube, temporal = self._connections
-        if problem := await _cluster_problem(kube) or await _temporal_problem(temporal):
+        if problem := await _cluster_problem(kube) or await temporal_problem(temporal):
             return problem
         if self._lease and (self._lease.error or not self._lease.tried):
             return f"can't use the Lease: {self._lease.error or 'not tried yet'}"
@@ -251,21 +251,10 @@ def _digest_of(settings: Settings) -> str:
 
 async def _cluster_problem(kube: Client) -> str | None:
     try:
-        async with asyncio.timeout(_PROBE_SECONDS):
+        async with asyncio.timeout(PROBE_SECONDS):
             await kube.transport.request("GET", "/api")  # Unlike /version, it needs a login.
     except (KubeError, TimeoutError) as error:
         return f"the API server fails: {str(error) or 'no answer'}"
-    return None
-
-
-async def _temporal_problem(temporal: TemporalClient) -> str | None:
-    try:
-        await temporal.workflow_service.describe_namespace(
-            DescribeNamespaceRequest(namespace=temporal.namespace),
-            timeout=timedelta(seconds=_PROBE_SECONDS),
-        )
-    except RPCError as error:
-        return f"Temporal fails: {error.message}"
     return None
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from template_operator.stack.local import LocalStack
 from template_operator.stack.nodes import SimulatedNodes
+from template_operator.stack.temporal import TemporalServer
 from tests.cluster.support import Tenant, Workflows
 from tests.support import commands, release, schedule
 from tests.support.chart_role import ChartRole
@@ -185,6 +186,15 @@ def chart_role(stack, cluster, operator, tmp_path_factory):
     with ChartRole(stack, cluster, tmp_path_factory.mktemp("role")) as role:
         yield role
     operator.stop()  # The next test gets one that remembers no refusal.
+
+
+@pytest.fixture
+def spare_temporal(tmp_path):
+    """A server that a test may spoil. Ask for it before `new_operator`, which then stops first."""
+    server = TemporalServer(tmp_path / "temporal")
+    server.start()
+    yield server
+    server.stop(grace=0)
 
 
 @pytest.fixture

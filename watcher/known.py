@@ -27,7 +27,7 @@ from crds.names import (
 )
 from crds.raw import at
 from crds.refs import Subject, dependencies_of, subject_of, template_ref_of
-from crds.rollout import Phase, edition_of, needs_workflow, settings_in
+from crds.rollout import Phase, edition_of, needs_workflow, newest_revision_of, settings_in
 from crds.sources import source_of
 from crds.times import seconds_at
 from objects.applied_as import applied_as_of
@@ -113,6 +113,7 @@ class KnownRollout(NamedTuple):
     report_request: str
     approval: str
     """This is the kind of approval that it waits for, such as `stage` or `analysis`."""
+    newest_revision: int = 0
 
     @classmethod
     def of(cls, template: Json) -> "KnownRollout | None":
@@ -130,6 +131,7 @@ class KnownRollout(NamedTuple):
             edition_of(template),
             status.get("reportRequest", ""),
             status.get("approval", "").partition("/")[0],
+            newest_revision_of(template),
         )
 
 
@@ -279,6 +281,7 @@ class KnownInstance:
     applied_as: str = ""
     """This is the text of its `status.appliedAs`, for a cleanup after it has gone."""
     in_set: InSet | None = None
+    newer_revision: int = 0
 
     @classmethod
     def of(cls, obj: Json) -> Self:
@@ -320,6 +323,7 @@ class KnownInstance:
             has_pending_write=any("pendingWrite" in entry for entry in entries),
             waits="wait" in status,
             in_set=InSet.of(obj),
+            newer_revision=status.get("newerRevision", 0),
             own_account=at(obj, "spec", "serviceAccountRef", "name"),
             applied_as=record.text if (record := applied_as_of(obj)) else "",
         )

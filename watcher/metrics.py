@@ -1,12 +1,14 @@
 """The state of all instances as Prometheus metrics, worked out at each scrape."""
 
+import heapq
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from crds.conditions import Reason
 from watcher.known import (
     OVERDUE_SECONDS,
     SET_COUNTS,
@@ -17,14 +19,17 @@ from watcher.known import (
 )
 from watcher.watcher import Watcher
 
+MOST_GROUPS = 500
+_OTHERS = "(other)"  # No object can have this name.
 _UNKNOWN = "Unknown"  # Prometheus drops a label that is empty.
 
 
 class WatcherMetrics(Collector):
     """Only the active watcher has any, so that sums over pods are right."""
 
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, watcher: Watcher, temporal_answers: Callable[[], bool]) -> None:
         self._watcher = watcher
+        self._temporal_answers = temporal_answers
 
     def collect(self) -> Iterator[Metric]:
         instances = list(self._watcher.instances.known.values())
@@ -39,6 +44,19 @@ class WatcherMetrics(Collector):
             "Instances by the reason of Healthy.",
             ["health"],
             ((each.health,) for each in instances),
+        )
+        yield counts_by(
+            "template_operator_template_instances",
+            ["template_namespace", "template_name"],
+            ((tuple(each.template.split("/", 1)), each.phase, each.health) for each in instances),
+        )
+        yield counts_by(
+            "template_operator_namespace_instances",
+            ["instance_namespace"],
+            (((each.subject.namespace,), each.phase, each.health) for each in instances),
+        )
+        yield GaugeMetricFamily(
+            "template_operator_temporal_up", "1 if Temporal answers.", self._temporal_answers()
         )
         yield from _blocked_cleanups([each for each in instances if each.blocked])
         yield _rollouts(list(self._watcher.templates.known.values()))
@@ -56,6 +74,22 @@ def _counts(name: str, text: str, labels: list[str], states: Iterable[tuple[str,
     for state, count in Counter(states).items():
         family.add_metric([value or _UNKNOWN for value in state], count)
     return family
+
+
+def counts_by(
+    name: str, labels: list[str], states: Iterable[tuple[tuple[str, ...], str, str]]
+) -> Metric:
+    """Counts by group, phase and health. The groups with the most trouble keep their names."""
+    listed = list(states)
+    sizes = Counter(group for group, _, _ in listed)
+    unwell = Counter(group for group, *state in listed if state != ["Ready", Reason.ALL_HEALTHY])
+    named = set(heapq.nsmallest(MOST_GROUPS, sizes, lambda g: (-unwell[g], -sizes[g], g)))
+    return _counts(
+        name,
+        "Instances by phase and the reason of Healthy.",
+        [*labels, "phase", "health"],
+        ((*(g if g in named else [_OTHERS] * len(g)), *state) for g, *state in listed),
+    )
 
 
 def _rollouts(templates: Iterable[KnownTemplate]) -> Metric:

@@ -9,7 +9,14 @@ import structlog
 
 from crds.base import Json
 from crds.conditions import Reason
-from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
+from crds.names import (
+    API_VERSION,
+    INSTANCE_KIND,
+    LISTING_KIND,
+    LISTS_ANNOTATION,
+    SET_KIND,
+    TEMPLATE_KIND,
+)
 from crds.refs import CRD, CRD_API_VERSION, Subject
 from kube.client import Client, Selection
 from kube.errors import KindNotServed
@@ -17,6 +24,7 @@ from kube.watch import Listener, Watch
 from objects.ownership import annotations_of
 from objects.policies import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
 from sets.members import Namespace
+from watcher import waiting_revisions
 from watcher.accounts import Accounts
 from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
@@ -42,8 +50,10 @@ _MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST, Reason.
 log = structlog.get_logger()
 
 
-class KnownPolicy(NamedTuple):
-    template: Subject | None
+class KnownDerivative(NamedTuple):
+    """Is a policy or a listing, which a Template's or a set's workflow keeps."""
+
+    owner: Subject | None
     generation: int
 
 
@@ -167,7 +177,9 @@ class Watcher:
             ours = Selection(
                 POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
             )
-            self._watch(ours, Mirror(_known_policy, self._policy_changed))
+            self._watch(ours, Mirror(_known_derivative, self._derivative_changed))
+        listings = Selection(API_VERSION, LISTING_KIND, metadata_only=True)
+        self._watch(listings, Mirror(_known_derivative, self._derivative_changed))
 
     def _watch(self, selection: Selection, listener: Listener, **options: Any) -> Watch:
         watch = Watch(self._kube, selection, listener, **options)
@@ -182,6 +194,8 @@ class Watcher:
             self._catch_up.changed(uid)
         self._catch_up.signal(has_checkpoint=has_checkpoint)
         self._reporter.started(self.templates.known.values())
+        for template in self.templates.known.values():
+            waiting_revisions.template_changed(self._directory, None, template)
         # Templates and instances work without the sets' CRD, so this watch is not essential.
         mirror = Mirror(self._sets.summarize, self._sets.set_changed, self._sets_listed)
         self._of_sets[SET_KIND] = self._watch(Selection(API_VERSION, SET_KIND), mirror)
@@ -234,6 +248,8 @@ class Watcher:
         self._sources.ensure(source.gvk for source in new.sources)
         if old is None and not self.instances.complete:
             return  # Whether it needs a pass is decided once all is listed.
+        if old and old.newer_revision != new.newer_revision:
+            waiting_revisions.instance_changed(self._directory, new)
         if reason := _what_changed(old, new):
             self._directory.signal_instance(new.subject, reason)
         elif old and old.turn != new.turn:
@@ -282,6 +298,8 @@ class Watcher:
             )
         if self.templates.complete:
             self._reporter.subject_changed(old, new)
+        if new and self.templates.complete:
+            waiting_revisions.template_changed(self._directory, old, new)
         before, after = old and old.rollout, new and new.rollout
         if before and after and 0 < before.stable_revision != after.stable_revision:
             self._directory.signal_template(template.subject, "another revision is stable")
@@ -331,18 +349,17 @@ class Watcher:
                 if isinstance(watch.error, KindNotServed):
                     watch.retry_now()
 
-    def _policy_changed(self, old: KnownPolicy | None, new: KnownPolicy | None) -> None:
+    def _derivative_changed(self, old: KnownDerivative | None, new: KnownDerivative | None) -> None:
         """Brings back one that was edited or deleted, and clears away one without a Template."""
-        policy = new or old
-        if policy is None or policy.template is None:
+        if (known := new or old) is None or (owner := known.owner) is None:
             return
-        if the_set := self._directory.sets.get(policy.template.uid):
+        if the_set := self._directory.sets.get(owner.uid):
             if old and not the_set.deleting:
                 self._directory.signal_set(the_set.subject, Cause.CHANGE, "its policy changed")
             return
-        template = self.templates.known.get(policy.template.uid)
+        template = self.templates.known.get(owner.uid)
         if (old and template and not template.deleting) or (new and not template):
-            self._directory.signal_template(policy.template, "its policy changed", paced=True)
+            self._directory.signal_template(owner, "its policy or listing changed", paced=True)
 
     def _is_in_outage(self) -> bool:
         """Tells whether changes of instances go unseen now, or unhandled."""
@@ -374,7 +391,8 @@ def _was_edited(old: KnownInstance | KnownTemplate, new: KnownInstance | KnownTe
     return old.inputs != new.inputs or (old.protected and not new.protected and not new.deleting)
 
 
-def _known_policy(obj: Json) -> KnownPolicy:
-    place = annotations_of(obj).get(TEMPLATE_ANNOTATION, "").split("/")
-    template = Subject(*place) if len(place) == 3 else None
-    return KnownPolicy(template, obj["metadata"].get("generation", 0))
+def _known_derivative(obj: Json) -> KnownDerivative:
+    marks = annotations_of(obj)
+    place = (marks.get(TEMPLATE_ANNOTATION) or marks.get(LISTS_ANNOTATION, "")).split("/")
+    owner = Subject(*place) if len(place) == 3 else None
+    return KnownDerivative(owner, obj["metadata"].get("generation", 0))

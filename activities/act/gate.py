@@ -14,6 +14,7 @@ from crds.base import Json
 from crds.refs import ObjectRef
 from kube.client import Propagation
 from kube.errors import Rejected
+from objects.data import DELETION_PROTECTED
 from objects.workloads import may_run_pods
 
 _AWAITED_SECONDS = 1.5
@@ -30,6 +31,8 @@ async def delete(
     objection = await target.objection_to_taking(live) or await objection_to_deleting(
         target, live, consent, keep_children=keep_children
     )
+    if objection == DELETION_PROTECTED and consent != Consent.NONE:
+        raise Rejected(objection)  # More consent would not help, so it is blocked and not held.
     if objection:
         raise DeleteRefused(objection)
     if consent != Consent.INSTANCE_DELETED:  # Nothing of a deleted instance is wanted again.

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from activities.target.children import objects_below
 from activities.target.target import Target
 from crds.base import Json
-from objects.data import why_needs_consent
+from objects.data import DELETION_PROTECTED, has_deletion_protection, why_needs_consent
 from objects.ownership import unreadable_policy
 
 
@@ -26,6 +26,8 @@ async def objection_to_deleting(
     """Returns why the object may not be deleted with this consent, if so. Raises KubeError."""
     if problem := unreadable_policy(live):
         return problem
+    if has_deletion_protection(live):  # No consent overrides it.
+        return DELETION_PROTECTED
     if consent != Consent.NONE:
         return ""
     return await why_consent_is_needed(target, live, keep_children=keep_children)

@@ -17,6 +17,7 @@ from crds.rollout import (
     RolloutStatus,
     content_digest,
     content_in,
+    newest_revision_of,
     parameters_in,
     revision_key_of,
     settings_in,
@@ -43,6 +44,8 @@ class Staging:
     stays: bool = False
     """Nothing shows that the instance may have this revision, so it stays as it is."""
     pin: Pin | None = None
+    newest: int = 0
+    """The rollout is to bring this revision to all instances that are not pinned."""
 
     @property
     def on_trial(self) -> int | None:
@@ -89,7 +92,9 @@ async def revision_for(tools: Toolbox, template: Json, instance: Instance) -> St
     if (pin := pin_for(template, ledger, instance)) and pin.holds:
         staged = await staged_template(tools, template, ledger, number := pin.record.revision)
         # To this instance the revision is the stable one, and no rollout has approved a prune.
-        staged.staging = replace(staged.staging, stable=number, approved_prune="", pin=pin)
+        staged.staging = replace(
+            staged.staging, stable=number, approved_prune="", pin=pin, newest=0
+        )
         return staged
     staged = await staged_template(tools, template, ledger, ledger.turns.get(key), key)
     staged.staging = replace(staged.staging, pin=pin)
@@ -117,6 +122,7 @@ async def staged_template(
         ledger.ever_stable | {stable},
         ledger.known_parameters.union(parameters_in(content)),
         progress.large_prunes.get(key, "") if progress and progress.revision == number else "",
+        newest=newest_revision_of(template),
     )
     revision = next((each for each in ledger.revisions if each.revision == number), None)
     if revision and revision.digest != content_digest(content):

@@ -197,7 +197,9 @@ class ClusterSources:
     def _source_errors(self, source: ObjectRef) -> Iterator[None]:
         try:
             yield
-        except (NotFound, KindNotServed) as error:
+        except NotFound as error:  # The API server's own message names no namespace.
+            raise SourceMissing(f"{source} not found" if source.name else str(error)) from None
+        except KindNotServed as error:
             raise SourceMissing(str(error)) from None
         except ImpersonationForbidden as error:
             raise Failure(Reason.IMPERSONATION_NOT_PERMITTED, str(error)) from None

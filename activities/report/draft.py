@@ -2,6 +2,7 @@
 
 from activities.read.pins import Pin
 from activities.report.inventory import InventoryDraft
+from activities.report.revisions import revision_verdict
 from activities.runtime.contracts import Obstacle, Revision, WatchState, instance_workflow_id
 from activities.runtime.failure import Failure
 from activities.store.conditions import Conditions
@@ -10,6 +11,7 @@ from activities.store.inventory import NOT_READY_WHILE_HELD
 from crds.conditions import Condition, Reason, find_condition
 from crds.conditions import ConditionType as Type
 from crds.instance import WHOLE_OBJECT, Lookup, ResolvedTemplateRef, TemplateInstanceStatus, Wait
+from crds.refs import INSTANCE
 from rendering.masking.plain import some_of
 
 # These are the steps of a pass in order, each with its reason for success and those for failure.
@@ -241,8 +243,17 @@ class Draft:
             before = self.status.resolved_template_ref
             if before and (before.namespace, before.name) != (revision.namespace, revision.name):
                 self.status.applied_content, self.status.applied_revision = "", None
+                self.status.rolled_back_from = None
+            elif before and before.revision != revision.number:
+                is_back = (
+                    0 < (revision.number or 0) < (before.revision or 0) and not self.status.pin
+                )
+                self.status.rolled_back_from = before.revision if is_back else None
             self.status.resolved_template_ref = ResolvedTemplateRef(
-                namespace=revision.namespace, name=revision.name, generation=revision.generation
+                namespace=revision.namespace,
+                name=revision.name,
+                generation=revision.generation,
+                revision=revision.number,
             )
             self.status.in_outage = None
             self.answered(revision.turn, revision.set_turn, revision.reconcile)
@@ -269,6 +280,7 @@ class Draft:
         self.status.observed_generation = self.generation
         self._describe_holds()
         self._describe_kept_fields()
+        self._describe_revision()
         synced = self.conditions.get(Type.SYNCED)
         if failed := failed_step(self.status) or self.bug_in(Type.HEALTHY):
             self.not_ready(failed.reason, failed.message)
@@ -314,12 +326,23 @@ class Draft:
             for cause, message in _HOLD_MESSAGES.items()
             if (refs := self.inventory.held(cause))
         ]
+        if any(ref.group_kind == INSTANCE for ref in self.inventory.held("Data")):
+            said.append("No approval deletes a child while it has spec.deletionProtection.")
         if said:
             is_awaited = self.inventory.held(*NOT_READY_WHILE_HELD)
             reason = Reason.PRUNE_HELD if is_awaited else Reason.ORPHANS_KEPT
             self.conditions.set(Type.PRUNED, False, reason, " ".join(said))
         else:
             self.conditions.drop(Type.PRUNED)
+
+    def _describe_revision(self) -> None:
+        status = self.status
+        if (status.newer_revision or 0) <= (status.applied_revision or 0):
+            status.newer_revision = None
+        if verdict := revision_verdict(status):
+            self.conditions.set(Type.UP_TO_DATE, *verdict)
+        else:
+            self.conditions.drop(Type.UP_TO_DATE)
 
     def _describe_kept_fields(self) -> None:
         kept = [

@@ -251,6 +251,7 @@ def _tell_reading(
     if seen.template:
         draft.status.default_sources = seen.default_sources or None
         draft.pin(staging.pin if (staging := staging_of(seen.template)) else None)
+        draft.status.newer_revision = (staging and staging.newest) or None
     # The identity of another Template takes over only when that is about to write.
     known = draft.status.applied_as
     if seen.applied_as and (known is None or known.template == seen.applied_as.template):

@@ -17,6 +17,7 @@ _CHECKS = (
     Type.SOURCE_ACCESSIBLE,
     Type.DRY_RUN_RENDERED,
     Type.ENFORCEMENT_ACTIVE,
+    Type.PUBLISHED,
     Type.DELETING,
 )
 
@@ -41,7 +42,9 @@ class Checks:
 
     @property
     def worth_retrying(self) -> bool:
-        may_mend = {Type.ENFORCEMENT_ACTIVE, Type.DELETING}.intersection(self.failures)
+        may_mend = {Type.ENFORCEMENT_ACTIVE, Type.PUBLISHED, Type.DELETING}.intersection(
+            self.failures
+        )
         return self.phase == "Error" or bool(may_mend)
 
 

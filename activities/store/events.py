@@ -30,6 +30,7 @@ _WARNINGS = {
     Reason.REPOSITORY_UNREACHABLE,
     Reason.RENDER_FAILED,
     Reason.POLICY_INACTIVE,
+    Reason.LISTING_FAILED,
     Reason.DELETION_BLOCKED,
 }
 _NOTABLE = _WARNINGS | {Reason.SUSPENDED, Reason.PINNED, Reason.ORPHANS_KEPT}
@@ -41,8 +42,14 @@ log = structlog.get_logger()
 
 async def announce_changes(kube: Client, before: Json, after: Json) -> None:
     old = {each["type"]: each.get("reason") for each in _conditions(before)}
+    told = {each["type"]: each.get("message") for each in _conditions(before)}
     for condition in _conditions(after):
         type_, reason = condition["type"], condition.get("reason", "")
+        if type_ == ConditionType.UP_TO_DATE:  # Its message names the revisions.
+            is_news = told.get(type_) not in (None, condition["message"])
+            if is_news and reason != Reason.PROGRESSING:
+                await announce(kube, after, reason, condition["message"])
+            continue
         if reason == old.get(type_):
             continue
         is_phase = type_ == ConditionType.ROLLED_OUT and reason != Reason.PENDING

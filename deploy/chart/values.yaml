@@ -93,8 +93,10 @@ rbac:
   lookInsideNamespaces: true
   # Needed by Templates with applyAs, and by instances with a serviceAccountRef.
   impersonateServiceAccounts: true
-  # Needed by Templates with sync.mode: strict, and to lock the instances of a set.
+  # Needed by sync.mode: strict, a set's lock, deletionProtection and the warnings of parameters.
   manageAdmissionPolicies: true
+  # Who may see the descriptions and parameters of published Templates.
+  catalogGroups: ["system:authenticated"]
   # The least of the built-in roles view, edit and admin that gains each right. Empty: none does.
   aggregate:
     # Of Templates, instances and sets.
@@ -111,8 +113,15 @@ serviceAccount:
   annotations: {}
 
 metrics:
-  # Needs the Prometheus operator.
+  # These two need the Prometheus operator.
   podMonitor: false
+  prometheusRule: false
+  # Further labels of both, by which a Prometheus may select them.
+  labels: {}
+  # Where your people can read docs/runbook.md. Each alert links to its section.
+  runbookUrl: docs/runbook.md
+  # A ConfigMap with the label grafana_dashboard, for Grafana's sidecar.
+  dashboard: false
 
 extraArgs: []
 extraEnv: []

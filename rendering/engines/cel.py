@@ -17,16 +17,23 @@ _MISSING = re.compile(r'(?:Key not found in map :|No value with name) "([^"]*)"'
 _CODES = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?")
 
 
-@cache
-def _environment() -> cel.Env:
-    extensions = [
+def extensions() -> list[Any]:
+    return [
         ext_bindings.ExtBindings(),
         ext_lists.ExtLists(),
         ext_math.ExtMath(),
         ext_optional.ExtOptional(),
         ext_strings.ExtStrings(),
     ]
-    return cel.NewEnv(variables=dict.fromkeys(_VARIABLES, cel.Type.DYN), extensions=extensions)
+
+
+def without_code(message: str) -> str:
+    return _CODES.sub("", message)
+
+
+@cache
+def _environment() -> cel.Env:
+    return cel.NewEnv(variables=dict.fromkeys(_VARIABLES, cel.Type.DYN), extensions=extensions())
 
 
 @lru_cache(maxsize=256)
@@ -35,7 +42,7 @@ def _compile(source: str) -> cel.Expression:
     try:
         expression = _environment().compile(source)
     except RuntimeError as error:
-        raise ValueError(_CODES.sub("", str(error)).partition("\n")[0]) from None
+        raise ValueError(without_code(str(error)).partition("\n")[0]) from None
     if expression.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
         raise ValueError("it must give true or false")
     return expression
@@ -83,4 +90,4 @@ def _problem(error: str, source: str) -> str:
     """Quotes nothing but the expression's own words, since the object may hold a secret."""
     if missing := _MISSING.search(error):
         return f"needs the field {missing[1]}" if missing[1] in source else "needs a missing field"
-    return "fails: " + re.split(r"[\"':=]", _CODES.sub("", error), maxsplit=1)[0].strip()
+    return "fails: " + re.split(r"[\"':=]", without_code(error), maxsplit=1)[0].strip()

@@ -15,6 +15,7 @@ from rendering.engines import helm
 from rendering.fault import Fault
 from rendering.generated import settling, tracing
 from rendering.generated.memory import Memory
+from rendering.generated.seeded import SeededTape
 from rendering.generated.tape import Tape, digest_of, playing
 from rendering.patches import apply_patches
 from rendering.yaml import YamlError
@@ -35,6 +36,8 @@ class Render(Program):
     """The generated values to hand out, in order."""
     edition: NotRequired[str]
     """As the tape takes it."""
+    seed: NotRequired[str]
+    """Stands in for `memory`, outside of a cluster."""
 
 
 class Settle(Render):
@@ -84,6 +87,8 @@ def check(job: Program) -> None:
 
 
 def render(job: Render) -> list[dict[str, Any]]:
+    if "seed" in job:
+        return _render(job, SeededTape(job["seed"]))
     return _render(job, Tape(job.get("edition", ""), Memory.loads(job.get("memory", "")).calls))
 
 

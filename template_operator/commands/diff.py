@@ -38,11 +38,14 @@ def diff(
             "--read-only", help="For CI: estimate, with no dry run and no right to read Secrets."
         ),
     ] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Count the objects by action and kind, with no diff.")
+    ] = False,
 ) -> None:
     """Show what applying the files would delete, create and change, in every affected instance.
 
-    Follows child instances, and writes nothing. Exits 0 without differences, 1 with some, and 2 on
-    an error or if an instance would fail.
+    Follows child instances and the readers of sources, and writes nothing. Exits 0 without
+    differences, 1 with some, and 2 on an error or if an instance would fail.
     """
     import asyncio
 
@@ -66,7 +69,7 @@ def diff(
     if output is Format.JSON:
         terminal.show_json(report.as_json(previews, is_estimate=read_only))
     else:
-        terminal.show(report.as_lines(previews, is_estimate=read_only))
+        terminal.show(report.as_lines(previews, is_estimate=read_only, is_summary=summary))
     if any(preview.fails for preview in previews):
         raise typer.Exit(_ERROR)
     if any(preview.effects for preview in previews):

@@ -1,6 +1,7 @@
 """The flags that several commands share with kubectl."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -93,3 +94,18 @@ Filenames = Annotated[
     ),
 ]
 MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", hidden=True)]
+Charts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--chart",
+        metavar="NAME=PATH",
+        help="Take the chart of this name from a local folder or archive. Repeatable.",
+    ),
+]
+
+
+def local_charts(given: list[str] | None) -> dict[str, Path]:
+    parts = [each.partition("=") for each in given or ()]
+    if not all(name and path for name, _, path in parts):
+        raise typer.BadParameter("it takes NAME=PATH", param_hint="--chart")
+    return {name: Path(path).expanduser() for name, _, path in parts}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from template_operator import terminal
-from template_operator.commands.options import Filenames, MoreFiles
+from template_operator.commands.options import Charts, Filenames, MoreFiles, local_charts
 
 
 class Format(StrEnum):
@@ -39,6 +39,10 @@ def render(
     digest: Annotated[
         bool, typer.Option("--digest", help="Print only the digest of each Template and set.")
     ] = False,
+    chart: Charts = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Fix the random values and the time. Not for real secrets.")
+    ] = None,
 ) -> None:
     """Print the objects that the instances and sets in the files would get. Needs no cluster."""
     import asyncio
@@ -46,36 +50,28 @@ def render(
     import sys
 
     from template_operator.manifest_files import read_manifests
-    from template_operator.offline_render import (
-        Assumptions,
-        as_yaml,
-        digests_in,
-        render_each,
-        with_members,
-    )
+    from template_operator.offline.listing import as_yaml, digests_in
+    from template_operator.offline.render import Assumptions, render_files
 
     assumptions = Assumptions(
         namespace=namespace,
         trusted_namespaces=frozenset(name.strip() for name in trusted_namespaces.split(",")),
         kube_version=kube_version,
         api_versions=tuple(api_versions or ()),
+        charts=local_charts(chart),
+        seed=seed,
     )
     files = read_manifests([*filename, *(more_files or ())])
     if digest:
         return terminal.show(line for line, _ in digests_in(files, namespace))
-    manifests, members = with_members(files, namespace)
-    rendered = asyncio.run(render_each(manifests, assumptions))
-    renders = [members, *(each.objects for each in rendered)]
+    rendered = asyncio.run(render_files(files, assumptions))
     if output is Format.JSON:
-        listed = {
-            "apiVersion": "v1",
-            "kind": "List",
-            "items": [obj for each in renders for obj in each],
-        }
+        listed = {"apiVersion": "v1", "kind": "List", "items": rendered.objects}
         text = json.dumps(listed, indent=2, sort_keys=True) + "\n"
     else:
         digests = (line for line, has_rollout in digests_in(files, namespace) if has_rollout)
         text = "".join(f"# Digest: {terminal.printable(line)}\n" for line in digests)
+        renders = [rendered.members, *(each.objects for each in rendered.instances)]
         text += "---\n".join(document for each in renders for document in as_yaml(each))
     sys.stdout.buffer.write(text.encode())
     return None

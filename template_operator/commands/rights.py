@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from template_operator import terminal
-from template_operator.commands.options import Filenames, MoreFiles
+from template_operator.commands.options import Charts, Filenames, MoreFiles, local_charts
 from template_operator.settings import (
     DEFAULT_CHART_REPOSITORIES,
     ChartRepositories,
@@ -29,6 +29,7 @@ def rbac(
         bool,
         typer.Option("--all-namespaces", "-A", help="For instances anywhere: only ClusterRoles."),
     ] = False,
+    chart: Charts = None,
 ) -> None:
     """Print the account, least role and binding that each render needs. Needs no cluster."""
     import asyncio
@@ -36,11 +37,12 @@ def rbac(
     import yaml
 
     from template_operator.manifest_files import read_manifests
-    from template_operator.offline_render import Assumptions, render_each, with_members
+    from template_operator.offline.render import Assumptions, render_files
     from template_operator.rights.roles import account_of, rbac_objects
 
-    manifests, _ = with_members(read_manifests([*filename, *(more_files or ())]), namespace)
-    renders = asyncio.run(render_each(manifests, Assumptions(namespace), with_children=True))
+    manifests = read_manifests([*filename, *(more_files or ())])
+    assumptions = Assumptions(namespace, charts=local_charts(chart))
+    renders = asyncio.run(render_files(manifests, assumptions)).instances
     known = [manifest.content for manifest in manifests]
     objects = rbac_objects(renders, known, is_cluster_wide=all_namespaces)
     typer.echo(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None), nl=False)

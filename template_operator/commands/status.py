@@ -64,14 +64,16 @@ def stuck(
     context: Context = None,
     temporal_ui_url: TemporalUiUrl = None,
 ) -> None:
-    """List blocked cleanups, waits and unhandled changes, oldest first, each with its obstacle.
+    """List all that is wrong or waits for someone, by cause, each with the next step.
 
-    With TEMPORAL_ADDRESS set, it adds the attempts, the next retry and stranded workflows.
+    With -A it checks the operator and its Temporal too. With TEMPORAL_ADDRESS set, it adds the
+    attempts, the next retry and stranded workflows.
     """
     import asyncio
 
     from template_operator.inspection import instances, stuck_report
-    from template_operator.inspection.progress import diagnoses, progress_of
+    from template_operator.inspection.operator_health import operator_trouble
+    from template_operator.inspection.progress import Progress, diagnoses, progress_of
     from template_operator.inspection.stuck import find_stuck
 
     scope = instances.Scope(kubeconfig, context, namespace)
@@ -80,12 +82,13 @@ def stuck(
     found, searched = find_stuck(listing, diagnosed), listing.namespace
     ids = [each.workflow_id for each in found]
     progresses = asyncio.run(progress_of(ids, temporal_ui_url, offline=diagnosed is None))
-    blocked = list(zip(found, progresses, strict=True))
+    # The operator comes first, since while it is down the rest may be out of date.
+    own = asyncio.run(operator_trouble(scope)) if all_namespaces else []
+    blocked = [*((each, Progress("")) for each in own), *zip(found, progresses, strict=True)]
     if output is Format.JSON:
         terminal.show_json(stuck_report.as_json(blocked))
     elif blocked:
         terminal.show(stuck_report.as_lines(blocked, with_namespace=all_namespaces))
     else:
-        terminal.tell(
-            f"No blocked cleanups found{f' in {searched} namespace' if searched else ''}."
-        )
+        where = f"namespace {searched}" if searched else "any namespace"
+        terminal.tell(f"Nothing is stuck in {where}.")

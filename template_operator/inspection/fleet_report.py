@@ -20,7 +20,7 @@ from template_operator.terminal import counted, table
 from watcher.known import KnownInstance, KnownTemplate
 
 _ROWS_SHOWN = 50
-_UNHEALTHY = (Reason.DEGRADED, Reason.MISSING, Reason.PROGRESSING)
+_UNHEALTHY = (Reason.DEGRADED, Reason.MISSING, Reason.SUSPENDED, Reason.PROGRESSING)
 
 
 class State(StrEnum):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from activities.runtime.concurrency import each
 from activities.store.instance import Instance
 from crds.base import Json
-from crds.names import API_VERSION, INSTANCE_KIND
+from crds.names import API_VERSION, INSTANCE_KIND, TEMPLATE_KIND
 from crds.refs import ObjectRef
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KindNotServed
@@ -70,6 +70,8 @@ class Listing(NamedTuple):
     templates: dict[ObjectRef, Json]
     """The user may read these of the instances' Templates."""
     sets: list[Json]
+    own_templates: list[Json]
+    """These are in the searched namespace, whoever uses them."""
 
 
 async def read_all(scope: Scope, everywhere: bool) -> Listing:
@@ -78,9 +80,14 @@ async def read_all(scope: Scope, everywhere: bool) -> Listing:
         found = await kube.list(Selection(API_VERSION, INSTANCE_KIND, searched))
         instances = [Instance(raw) for raw in found]
         refs = list({instance.template_ref for instance in instances})
-        templates = await each(refs, lambda ref: _read_if_permitted(kube, ref))
-        readable = {ObjectRef.of(t): t for t in templates if t}
-        return Listing(searched, instances, readable, await readable_sets(kube, searched))
+        own: list[Json] = []
+        with suppress(Forbidden):
+            own = await kube.list(Selection(API_VERSION, TEMPLATE_KIND, searched))
+        readable = {ObjectRef.of(t): t for t in own}
+        unread = [ref for ref in refs if ref not in readable]
+        others = await each(unread, lambda ref: _read_if_permitted(kube, ref))
+        readable |= {ObjectRef.of(t): t for t in others if t}
+        return Listing(searched, instances, readable, await readable_sets(kube, searched), own)
 
 
 async def _read_if_permitted(kube: Client, ref: ObjectRef) -> Json | None:

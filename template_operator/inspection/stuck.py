@@ -1,21 +1,31 @@
 """Finds what is stuck, and on what. It goes by the rules of the metrics, so that alerts agree."""
 
 import time
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-from activities.runtime.contracts import instance_workflow_id, set_workflow_id
+from activities.runtime.contracts import instance_workflow_id, set_workflow_id, template_workflow_id
 from activities.store.instance import Instance
 from crds.base import Json
-from crds.conditions import ConditionType, Reason, find_condition
-from crds.names import INSTANCE_KIND, SET_KIND
+from crds.conditions import Condition, ConditionType, Reason, find_condition
+from crds.names import INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from crds.refs import ObjectRef, Subject, subject_of
+from crds.rollout import AT_REST, RolledStatus
+from crds.template import TemplateStatus
+from crds.times import seconds_at, timestamp
+from objects.health import PODS_REFUSED
 from template_operator.inspection.instances import Listing
 from template_operator.inspection.sets import status_of
 from watcher.diagnosis import Diagnosis
 from watcher.known import OVERDUE_SECONDS, KnownInstance, KnownTemplate
 
 UNHANDLED = "ChangeUnhandled"
+OPERATOR = "Operator"
+_STARTING_SECONDS = 300
+_WORKFLOW_IDS = {
+    INSTANCE_KIND: instance_workflow_id,
+    SET_KIND: set_workflow_id,
+    TEMPLATE_KIND: template_workflow_id,
+}
 _HOLDS = {
     "Limit": "it is among more orphans than the prune limit allows",
     "Data": "it is no longer rendered, and may hold data",
@@ -35,10 +45,13 @@ class Stuck(NamedTuple):
     since: str
     obstacles: list[Cause]
     kind: str = INSTANCE_KIND
+    rollout_workflow: str = ""
 
     @property
     def workflow_id(self) -> str:
-        return (set_workflow_id if self.kind == SET_KIND else instance_workflow_id)(self.subject)
+        """Is empty for the operator itself."""
+        id_of = _WORKFLOW_IDS.get(self.kind)
+        return self.rollout_workflow or (id_of(self.subject) if id_of else "")
 
 
 def find_stuck(listing: Listing, diagnoses: dict[Subject, Diagnosis | None] | None) -> list[Stuck]:
@@ -49,11 +62,17 @@ def find_stuck(listing: Listing, diagnoses: dict[Subject, Diagnosis | None] | No
         known = KnownInstance.of(instance.raw)
         since = known.unhandled_since(templates.get(instance.template_ref))
         found += [
-            _blocked(instance, known) or _waiting(instance),
+            _blocked(instance, known)
+            or _waiting(instance)
+            or _failed(instance)
+            or _unhealthy(instance),
+            _fighting(instance),
             _held(instance),
             _unhandled(instance, since, diagnoses),
         ]
     found += map(_stuck_set, listing.sets)
+    found += map(_stuck_template, listing.own_templates)
+    found += map(_stuck_rollout, [*listing.own_templates, *listing.sets])
     return sorted(filter(None, found), key=lambda stuck: stuck.since)
 
 
@@ -62,8 +81,59 @@ def _stuck_set(raw: Json) -> Stuck | None:
     ready = find_condition(status.conditions, ConditionType.READY)
     if ready is None or ready.status == "True" or ready.reason == Reason.PROGRESSING:
         return None
-    since, obstacles = ready.last_transition_time or "", [Cause(None, ready.message)]
-    return Stuck(subject_of(raw), ready.reason, since, obstacles, SET_KIND)
+    return _as_said(subject_of(raw), ready)._replace(kind=SET_KIND)
+
+
+def _stuck_template(raw: Json) -> Stuck | None:
+    status = TemplateStatus.model_validate(raw.get("status", {}))
+    failed = (c for c in status.conditions if c.status == "False" and c.reason == status.reason)
+    if (check := next(failed, None)) is None:
+        return None
+    return _as_said(subject_of(raw), check)._replace(kind=TEMPLATE_KIND)
+
+
+def _stuck_rollout(raw: Json) -> Stuck | None:
+    status = RolledStatus.model_validate(raw.get("status", {}))
+    if not (rollout := status.rollout) or not (rollout.is_stalled or rollout.phase in AT_REST):
+        return None
+    shown = find_condition(status.conditions, ConditionType.ROLLED_OUT)
+    since, obstacles = (shown and shown.last_transition_time) or "", [Cause(None, rollout.message)]
+    return Stuck(
+        subject_of(raw), rollout.phase, since, obstacles, raw["kind"], rollout.workflow_id or ""
+    )
+
+
+def _as_said(subject: Subject, condition: Condition) -> Stuck:
+    since = condition.last_transition_time or ""
+    return Stuck(subject, condition.reason, since, [Cause(None, condition.message)])
+
+
+def _failed(instance: Instance) -> Stuck | None:
+    ready = find_condition(instance.status.conditions, ConditionType.READY)
+    is_failed = ready and ready.status == "False" and ready.reason != Reason.PRUNE_HELD
+    return _as_said(instance.subject, ready) if ready and is_failed else None
+
+
+def _unhealthy(instance: Instance) -> Stuck | None:
+    """Objects that are only starting get some minutes, unless their Pods are refused."""
+    healthy = find_condition(instance.status.conditions, ConditionType.HEALTHY)
+    if healthy is None or healthy.status != "False" or instance.deleting:
+        return None
+    is_recent = (
+        time.time() - seconds_at(healthy.last_transition_time or timestamp()) < _STARTING_SECONDS
+    )
+    is_refused = any(text in healthy.message for text in PODS_REFUSED.values())
+    is_starting = healthy.reason == Reason.PROGRESSING and is_recent and not is_refused
+    return None if is_starting else _as_said(instance.subject, healthy)
+
+
+def _fighting(instance: Instance) -> Stuck | None:
+    synced = find_condition(instance.status.conditions, ConditionType.SYNCED)
+    return (
+        _as_said(instance.subject, synced)
+        if synced and synced.reason == Reason.DRIFT_FIGHT
+        else None
+    )
 
 
 def _blocked(instance: Instance, known: KnownInstance) -> Stuck | None:
@@ -72,7 +142,7 @@ def _blocked(instance: Instance, known: KnownInstance) -> Stuck | None:
         return None
     failed = instance.inventory.failed()
     obstacles = [Cause(entry.ref, entry.message) for entry in failed]
-    since = _timestamp(known.since)
+    since = timestamp(known.since)
     return Stuck(instance.subject, ready.reason, since, obstacles or [Cause(None, ready.message)])
 
 
@@ -115,7 +185,7 @@ def _unhandled(
         if since is None or time.time() - since < OVERDUE_SECONDS:
             return None
         text = _cause(found or None) if diagnoses else "no pass has reported on the change"
-    return Stuck(instance.subject, UNHANDLED, _timestamp(since), [Cause(None, text)])
+    return Stuck(instance.subject, UNHANDLED, timestamp(since), [Cause(None, text)])
 
 
 def _cause(found: Diagnosis | None) -> str:
@@ -126,7 +196,3 @@ def _cause(found: Diagnosis | None) -> str:
     if found.is_idle:
         return "its workflow has not been told; check that a watcher is running"
     return "its pass is still under way"
-
-
-def _timestamp(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%FT%TZ}"

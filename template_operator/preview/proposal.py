@@ -21,6 +21,8 @@ from rendering.objects import fold_string_data, is_secret
 from template_operator import terminal
 from template_operator.errors import CommandError
 from template_operator.manifest_files import Manifest
+from template_operator.preview.client import PreviewClient
+from template_operator.preview.readers import readers_of
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 UID_TO_COME = "00000000-0000-0000-0000-000000000000"
@@ -48,7 +50,7 @@ class Proposal:
     """The sets choose their members with these in place of the live ones."""
 
 
-async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str) -> Proposal:
+async def read_proposal(kube: PreviewClient, manifests: list[Manifest], namespace: str) -> Proposal:
     templates: dict[ObjectRef, Template] = {}
     instances: dict[ObjectRef, Affected] = {}
     sets: dict[ObjectRef, TemplateInstanceSet] = {}
@@ -76,9 +78,9 @@ async def read_proposal(kube: Client, manifests: list[Manifest], namespace: str)
         elif not _is_source(manifest):
             kind = manifest.content["kind"]
             terminal.tell(f"note: {manifest.location()}: this {kind} is ignored")
-    if not (templates or instances or sets):
-        raise CommandError("the files hold no Template and no TemplateInstance or set")
-    for raw in await users_of(kube, templates):
+    if not (templates or instances or sets or kube.sources):
+        raise CommandError("the files hold no Template and no TemplateInstance, set or source")
+    for raw in (*await users_of(kube, templates), *await readers_of(kube)):
         instance = Instance(raw)
         instances.setdefault(ObjectRef.of(raw), Affected(instance, instance))
     in_order = [instances[ref] for ref in sorted(instances, key=str)]

@@ -81,7 +81,7 @@ async def _unseen_sources(
         sources = ClusterSources(replace(tools, kube=probe), instance, of_template=of_template)
         about = "can't read a parameter's source"
         with failing_as(Reason.PARAMETER_RESOLUTION_FAILED, about), suppress(Unreadable):
-            await ValueReader(sources, instance.subject.namespace).read(source, want_list=False)
+            await ValueReader(sources, instance.subject.namespace).read(source, None)
         kube.unseen.update(probe.unseen)
         return bool(probe.unseen)
 

@@ -1,5 +1,6 @@
 """The previews as text or JSON. What can't be undone comes first."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from crds.base import Json
@@ -9,6 +10,7 @@ from template_operator.preview.effects import Effect, Verb
 from template_operator.preview.instance import Preview
 from template_operator.terminal import counted
 
+_NAMED = 5
 _ESTIMATE = (
     "Estimate: made with read-only rights, so without the API server's validation, defaults and"
     " admission."
@@ -20,16 +22,13 @@ def as_json(previews: list[Preview], *, is_estimate: bool = False) -> Json:
     return {"estimate": True, "items": items} if is_estimate else {"items": items}
 
 
-def as_lines(previews: list[Preview], *, is_estimate: bool = False) -> Iterator[str]:
+def as_lines(
+    previews: list[Preview], *, is_estimate: bool = False, is_summary: bool = False
+) -> Iterator[str]:
     if is_estimate:
         yield _ESTIMATE
     effects = _in_order(previews)
-    for preview, effect in effects:
-        via = f"via {preview.via}" if preview.via else ""
-        wave = "" if effect.wave is None else f"wave {effect.wave}"
-        note = "".join(f"; {part}" for part in (via, wave, effect.note) if part)
-        yield f"{effect.verb} {effect.ref} ({preview.noun} {preview.subject}{note})"
-        yield from effect.diff
+    yield from _counts(effects) if is_summary else _grouped(effects)
     if effects:
         yield ""
     for preview in previews:
@@ -46,6 +45,36 @@ def as_lines(previews: list[Preview], *, is_estimate: bool = False) -> Iterator[
     seen = f"{counted(sets, 'set')} and " * bool(sets) + counted(len(previews) - sets, "instance")
     summary = f"{seen}: {', '.join(counts) or 'no differences'}"
     yield summary + " (estimate)" * is_estimate
+
+
+def _counts(effects: list[tuple[Preview, Effect]]) -> Iterator[str]:
+    counts = Counter((effect.verb, effect.ref.kind) for _, effect in effects)
+    return (f"{verb} {count} {kind}" for (verb, kind), count in counts.items())
+
+
+def _grouped(effects: list[tuple[Preview, Effect]]) -> Iterator[str]:
+    """Objects with the same change share one hunk, which is that of the first."""
+    groups: dict[object, list[tuple[Preview, Effect]]] = defaultdict(list)
+    for position, (preview, effect) in enumerate(effects):
+        groups[_likeness(effect) or position].append((preview, effect))
+    for group in groups.values():
+        for preview, effect in group[:_NAMED]:
+            via = f"via {preview.via}" if preview.via else ""
+            wave = "" if effect.wave is None else f"wave {effect.wave}"
+            note = "".join(f"; {part}" for part in (via, wave, effect.note) if part)
+            yield f"{effect.verb} {effect.ref} ({preview.noun} {preview.subject}{note})"
+        if len(group) > _NAMED:
+            yield f"and {len(group) - _NAMED} more with the same change"
+        yield from group[0][1].diff
+
+
+def _likeness(effect: Effect) -> tuple[object, ...] | None:
+    """Of an unchanged line only the key counts. What can't be undone is always named."""
+    if effect.verb not in (Verb.CREATE, Verb.CHANGE) or not effect.diff:
+        return None
+    lines = (line for line in effect.diff if not line.startswith("@@"))
+    shape = (line.partition(":")[0] if line.startswith(" ") else line for line in lines)
+    return effect.verb, effect.ref.group_kind, effect.note, *shape
 
 
 def _preview_json(preview: Preview) -> Json:

@@ -8,7 +8,7 @@ from crds.base import Json
 from crds.names import GROUP, WATCH_ROLE_LABEL
 from crds.principals import Principal, named_account
 from crds.refs import BINDINGS, CRD, NAMESPACE, RBAC_GROUP, ROLES, ObjectRef
-from template_operator.offline_render import RenderedInstance
+from template_operator.offline.render import RenderedInstance
 from template_operator.rights.needs import Plurals, needs_of, plurals_in, resource_of, rule
 
 _VERBS = ("get", "list", "watch", "create", "patch", "delete")

@@ -1,5 +1,6 @@
 """Compares the cluster with the model. Each check yields what is wrong, in words."""
 
+from template_operator.instance_policies import NAME_PREFIX
 from tests.chaos.model import ACCOUNT, EDITED, HOME, Ref
 from tests.chaos.objects import content_of, generated_in, owner_of, path_of
 from tests.support.cluster import ApiError, condition
@@ -52,6 +53,7 @@ def _leftovers(world, snapshot):
     strict += snapshot.sets
     for kind, policies in snapshot.policies.items():
         names = sorted(policy["metadata"]["name"] for policy in policies)
+        names = [name for name in names if not name.startswith(NAME_PREFIX)]
         yield from _expect(kind, names, sorted(f"template-operator-{uid}" for uid in strict))
 
 

@@ -87,13 +87,14 @@ def test_stuck_leads_to_the_object_and_its_obstacle(cli, stack, cluster, namespa
 
     item = cluster.wait_for(retried)
     text = cli("stuck", "-A").out
+    assert "DisposalFailed: 1 instance" in text
 
     obstacle = 'admission webhook "guard.example.com" denied the request: on hold'
     assert (item["name"], item["reason"]) == ("app", "DisposalFailed")
     assert [(each["name"], each["obstacle"]) for each in item["objects"]] == [("orphan", obstacle)]
     page = f"{stack.temporal.ui_url}/namespaces/default/workflows/{quote(workflow_id(blocked), '')}"
     assert re.fullmatch(rf"{page}/[-0-9a-f]+/pending-activities", item["workflow"]["url"])
-    assert has_row(text, "NAMESPACE", "INSTANCE", "REASON", "AGE", "ATTEMPT", "RETRY", "OBJECT")
+    assert has_row(text, "NAMESPACE", "NAME", "AGE", "ATTEMPT", "RETRY", "OBJECT")
     assert has_row(text, f"ConfigMap {namespace}/orphan", obstacle)
     assert page in text
     assert re.search(r"Attempt: +\d", cli("status", "app", "-n", namespace).out)
@@ -116,7 +117,7 @@ def test_stuck_with_nothing_to_list(cli, namespace):
     text = cli("stuck", "-n", namespace)
 
     assert (text.code, text.out) == (0, "")
-    assert text.err == f"No blocked cleanups found in {namespace} namespace.\n"
+    assert text.err == f"Nothing is stuck in namespace {namespace}.\n"
     assert cli("stuck", "-n", namespace, "-o", "json").json == {"items": []}
 
 

@@ -1,33 +1,17 @@
 """What the chart renders, without a cluster."""
 
-import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
-import yaml
 from temporalio.envconfig import ClientConfigProfile
 
 from crds.definitions import definitions
-from template_operator.tools import program
+from tests.support.chart import helm_template, rendered
 
 ROOT = Path(__file__).parents[2]
-CHART = ROOT / "deploy" / "chart"
 OPENSHIFT = ["security.openshift.io/v1"]
 OUR_IDS = {"runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}
-
-
-def helm_template(*settings, helm="helm3", apis=()):
-    command = [program(helm), "template", "ops", CHART, "-n", "tools", "--kube-version=1.34.0"]
-    flags = [f"--set={setting}" for setting in ("image.repository=operator", *settings)]
-    flags += [f"--api-versions={api}" for api in apis]
-    return subprocess.run([*command, *flags], capture_output=True, text=True)
-
-
-def rendered(kind, *settings, **options):
-    result = helm_template(*settings, **options)
-    assert result.returncode == 0, result.stderr
-    return [obj for obj in yaml.safe_load_all(result.stdout) if obj and obj["kind"] == kind]
 
 
 def environment(deployment):

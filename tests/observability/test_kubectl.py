@@ -73,7 +73,10 @@ def test_every_field_has_an_explanation():
 
     for crd in definitions():
         root = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
-        assert [*undescribed(root["spec"], "spec"), *undescribed(root["status"], "status")] == []
+        assert [
+            *undescribed(root["spec"], "spec"),
+            *undescribed(root.get("status", {}), "status"),
+        ] == []
 
 
 def test_events_mark_each_change_of_state_once(cluster, temporal, namespace, webhook):

@@ -1,9 +1,11 @@
 """When a set removes an instance, and when it must not."""
 
+import re
+
 import pytest
 
 from tests.cluster.support import uid
-from tests.sets.support import AT_ONCE, SETTINGS
+from tests.sets.support import AT_ONCE, PATIENCE, SETTINGS
 from tests.support.manifests import GROUP, claim
 
 
@@ -36,7 +38,9 @@ def test_a_member_that_left_while_nobody_watched_gets_its_grace_period(tenants, 
     tenants.leave("a")
     operator.start()
 
-    until = tenants.shows("Reconciled", leaving=1)["departures"][0]["until"]
+    # The status tells of it for only those seconds, but the Event stays.
+    [told] = tenants.cluster.wait_for(lambda: tenants.set_events("MembersLeaving"))
+    until = re.search(r"until (\S+Z)", told)[1]
     tenants.cluster.wait_gone(gone)
 
     tenants.shows("Reconciled", members=1, leaving=0)
@@ -49,6 +53,29 @@ def test_a_member_that_left_while_nobody_watched_gets_its_grace_period(tenants, 
     )
     assert removed["firstTimestamp"] >= until and tenants.are_intact([stays])
     assert tenants.cluster.find("ConfigMap", "settings", tenants.home("a")) is None
+
+
+def test_a_grace_period_ends_though_the_survey_that_began_it_was_lost(tenants, proxy, new_operator):
+    new_operator("watcher")
+    worker = new_operator("worker", kubeconfig=proxy.kubeconfig)
+    gone, stays = tenants.start("ab", removal={"gracePeriod": "2s"})
+    announced = []
+
+    def hold_the_event(call):
+        """It is sent once the roster has the departure."""
+        if b"MembersLeaving" in call.body:
+            announced.append(call)
+            return proxy.hold
+        return None
+
+    proxy.rule = hold_the_event
+    tenants.leave("a")
+    tenants.cluster.wait_for(lambda: announced)
+    worker.kill()
+    new_operator("worker")
+
+    tenants.cluster.wait_gone(gone, timeout=PATIENCE)
+    assert tenants.are_intact([stays])
 
 
 def test_a_typo_in_the_selector_removes_nobody(tenants):
@@ -180,3 +207,23 @@ def test_the_instances_of_a_deleted_set_stay_and_a_new_set_takes_them_back(tenan
     assert not [each for each in policies if old in each["metadata"]["name"]]
     tenants.start("ab")
     assert tenants.are_intact(made)
+
+
+def test_a_protected_instance_stays_whatever_is_approved(tenants, cluster):
+    own = {"templateRef": {"name": tenants.name}, "deletionProtection": True}
+    for member in "ab":
+        tenants.join(member)
+    protecting = tenants.manifest(removal=AT_ONCE)
+    cluster.apply(protecting | {"spec": protecting["spec"] | {"template": {"spec": own}}})
+    tenants.shows("Reconciled", ready=2)
+
+    tenants.leave("a")
+    asked = tenants.shows("PruneHeld", "deletionProtection")["heldRemovals"]
+    tenants.ask("approve-prune")
+    cluster.wait_until(tenants.ref, lambda live: live["status"]["heldRemovals"] != asked)
+    leaver = tenants.instance("a")
+    assert tenants.are_intact([leaver])
+
+    cluster.patch(leaver, {"spec": {"deletionProtection": False}})
+    tenants.edit(removal=AT_ONCE)
+    cluster.wait_gone(leaver)

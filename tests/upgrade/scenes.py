@@ -1,5 +1,6 @@
 """The states in which the release leaves its instances. Each has a namespace of its name."""
 
+from template_operator.instance_policies import NAME_PREFIX
 from tests.cluster.support import output
 from tests.support.cluster import ApiError
 from tests.support.manifests import GROUP, config_map, instance, manifest, service, template
@@ -61,6 +62,7 @@ def uids(cluster):
     return {
         (obj["metadata"].get("namespace"), obj["metadata"]["name"]): obj["metadata"]["uid"]
         for obj in (*rendered, *cluster.list("ValidatingAdmissionPolicy"))
+        if not obj["metadata"]["name"].startswith(NAME_PREFIX)  # The releases have none of these.
     }
 
 

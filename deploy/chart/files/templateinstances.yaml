@@ -225,11 +225,39 @@ spec:
                           - message: namespaceSelector goes with neither name nor namespace
                             rule: '!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))'
                           description: A field of any object, or of a list of objects.
+                        outputRef:
+                          properties:
+                            instance:
+                              description: The instance's name. This one depends on it, as by dependsOn.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            field:
+                              description: The field of its status.outputs.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            key:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                              description: The entry of that field, if it has several.
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: The instance's namespace. Defaults to this one's.
+                          required:
+                          - instance
+                          - field
+                          type: object
+                          description: An output of another instance. Not for a Template's default.
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef
-                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)].exists_one(set,
-                          set)'
+                      - message: set exactly one of secretKeyRef, configMapKeyRef, objectFieldRef and
+                          outputRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef),
+                          has(self.outputRef)].exists_one(set, set)'
                       description: Read the value from the cluster.
                     defaultValue:
                       description: Used when the source is missing or access is denied, never during an
@@ -282,6 +310,10 @@ spec:
               suspend:
                 description: Neither apply nor prune while true. Outputs and deletion still work.
                 type: boolean
+              deletionProtection:
+                type: boolean
+                description: While true, the API server refuses to delete the instance, and a parent or
+                  a set holds it.
             required:
             - templateRef
             type: object
@@ -347,6 +379,9 @@ spec:
                   generation:
                     type: integer
                     description: The Template's generation at the last pass that was not frozen or suspended.
+                  revision:
+                    type: integer
+                    description: 'For a Template with a rollout: the revision of that pass.'
                 required:
                 - name
                 type: object
@@ -672,6 +707,13 @@ spec:
                 type: integer
                 description: 'For a Template with a rollout: the revision that a pass has last applied
                   in full.'
+              newerRevision:
+                type: integer
+                description: The revision that its Template's rollout has yet to give it.
+              rolledBackFrom:
+                type: integer
+                description: The revision that it had been given, if a rollback has brought it to the
+                  present one.
               pin:
                 properties:
                   given:

@@ -63,6 +63,12 @@ spec:
             type: object
           spec:
             properties:
+              description:
+                maxLength: 4096
+                minLength: 1
+                type: string
+                description: 'Publishes the Template: this, its parameters and its outputs'' names are
+                  then public.'
               gotemplate:
                 type: string
                 description: A Go template, with Sprig's functions, that gives a YAML stream.
@@ -297,11 +303,39 @@ spec:
                           - message: namespaceSelector goes with neither name nor namespace
                             rule: '!has(self.namespaceSelector) || !(has(self.name) || has(self.__namespace__))'
                           description: A field of any object, or of a list of objects.
+                        outputRef:
+                          properties:
+                            instance:
+                              description: The instance's name. This one depends on it, as by dependsOn.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            field:
+                              description: The field of its status.outputs.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            key:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                              description: The entry of that field, if it has several.
+                            namespace:
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                              description: The instance's namespace. Defaults to this one's.
+                          required:
+                          - instance
+                          - field
+                          type: object
+                          description: An output of another instance. Not for a Template's default.
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of secretKeyRef, configMapKeyRef and objectFieldRef
-                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef)].exists_one(set,
-                          set)'
+                      - message: set exactly one of secretKeyRef, configMapKeyRef, objectFieldRef and
+                          outputRef
+                        rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef),
+                          has(self.outputRef)].exists_one(set, set)'
                       description: Read the default from the cluster, with the Template's trust and not
                         the instance's.
                     defaultValue:
@@ -353,6 +387,8 @@ spec:
                     rule: '!(has(dyn(self).value) && has(self.valueFrom))'
                   - message: defaultValue needs valueFrom
                     rule: '!has(dyn(self).defaultValue) || has(self.valueFrom)'
+                  - message: only an instance can have an outputRef; for a default, use objectFieldRef
+                    rule: '!has(self.valueFrom) || !has(self.valueFrom.outputRef)'
                 maxItems: 500
                 type: array
                 x-kubernetes-list-map-keys:

@@ -4,7 +4,11 @@ kind: PodMonitor
 metadata:
   name: {{ include "template-operator.name" . }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "template-operator.labels" . | nindent 4 }}
+  labels:
+    {{- include "template-operator.labels" . | nindent 4 }}
+    {{- with .Values.metrics.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
 spec:
   selector:
     matchLabels: {{- include "template-operator.selector" . | nindent 6 }}

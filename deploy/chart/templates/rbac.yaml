@@ -26,6 +26,9 @@ rules:
   - apiGroups: [templates.v2.stakater.com]
     resources: [templates/status, templateinstances/status, templateinstancesets/status]
     verbs: [patch, update]
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templatelistings]
+    verbs: [get, list, watch, create, patch, delete]
   # What a set makes. It never deletes a namespace.
   - apiGroups: [templates.v2.stakater.com]
     resources: [templateinstances]
@@ -143,6 +146,29 @@ rules:
   {{- with .Values.rbac.tenantRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
+{{- with .Values.rbac.catalogGroups }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-catalog
+  labels: {{- include "template-operator.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [templates.v2.stakater.com]
+    resources: [templatelistings]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-catalog
+  labels: {{- include "template-operator.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-catalog}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
+{{- end }}
 {{- $operator := dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace }}
 {{- $tenant := dict "apiGroup" "rbac.authorization.k8s.io" "kind" "User" "name" "template-operator:tenant" }}
 {{- range $suffix, $role := dict "watch" (print $name "-watch") "tenant" (print $name "-tenant") "tenant-edit" "edit" }}

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import orjson
+
 from rendering import yaml
 from rendering.engines.go.internals import NilSlice, defaults, unwrap_function_result
 from rendering.engines.go.semver import Version
@@ -45,6 +47,26 @@ def from_yaml(text: str) -> Any:
     return _with_floats(first) if isinstance(first, dict) else {"Error": "the YAML is not a map"}
 
 
+def from_yaml_array(text: str) -> list[Any]:
+    """A failure is a list of one message."""
+    try:
+        first, *_ = [*yaml.load_documents(text), []]
+    except yaml.YamlError as error:
+        return [str(error)]
+    return _with_floats(first) if isinstance(first, list) else ["the YAML is not a list"]
+
+
+def from_json_array(text: str) -> list[Any]:
+    """A failure is a list of one message."""
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        return [str(error)]
+    return (
+        _with_floats(value or []) if isinstance(value, list | None) else ["the JSON is not a list"]
+    )
+
+
 def _with_floats(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_floats(item) for key, item in value.items()}
@@ -62,4 +84,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mustToPrettyJson": _json_writer(defaults.must_to_pretty_json),
     "toYaml": to_yaml,
     "fromYaml": from_yaml,
+    "fromYamlArray": from_yaml_array,
+    "fromJsonArray": from_json_array,
 }

@@ -1,6 +1,6 @@
 """Expands the sets in some files into their instances, by the Namespaces in the same files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from crds import names
@@ -16,7 +16,7 @@ from template_operator.manifest_files import Manifest
 
 
 def instances_of_sets(
-    manifests: list[Manifest], cluster: OfflineCluster, namespace: str
+    manifests: Sequence[Manifest], cluster: OfflineCluster, namespace: str
 ) -> Iterator[Manifest]:
     """Each instance has the place of its set in the files. The sets are taken to be trusted."""
     namespaces = {each.name: each for each in map(Namespace.of, cluster.all_namespaces)}

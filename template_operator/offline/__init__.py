@@ -1,0 +1,1 @@
+"""Rendering from files, without a cluster."""

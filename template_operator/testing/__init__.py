@@ -1,0 +1,1 @@
+"""`template-operator test`: checks what Templates render, without a cluster."""
