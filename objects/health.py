@@ -22,11 +22,6 @@ PODS_REFUSED = {"quota": "has Pods that a quota refuses", "": "can't create its 
 _WORST_FIRST = (Reason.DEGRADED, Reason.MISSING, Reason.SUSPENDED, Reason.PROGRESSING)
 
 
-def overall_health(objects: Mapping[ObjectRef, Json | None]) -> tuple[Reason, str]:
-    """Goes by the built-in rules alone."""
-    return worst_of({ref: trouble_of(ref, obj) for ref, obj in objects.items()})
-
-
 def worst_of(found: Mapping[ObjectRef, Trouble]) -> tuple[Reason, str]:
     troubles = [(ref, trouble) for ref, trouble in found.items() if trouble]
     if not troubles:

@@ -5,10 +5,14 @@ from typing import Annotated
 import typer
 
 from template_operator.commands.options import DEFAULT_TIMEOUT, Namespace
-from template_operator.durations import timeout_seconds
 from template_operator.settings import Context, Kubeconfig
 
-app = typer.Typer(name="import", no_args_is_help=True, help="Take over what another tool manages.")
+app = typer.Typer(
+    name="import",
+    no_args_is_help=True,
+    help="Take over what another tool manages.",
+    rich_markup_mode=None,
+)
 
 
 @app.command()
@@ -33,6 +37,7 @@ def helm(
     """Print the Template and the instance for a Helm release, or move the release over to them."""
     import asyncio
 
+    from template_operator.durations import timeout_seconds
     from template_operator.helm_import.run import move, printed
     from template_operator.inspection.instances import Scope
     from template_operator.inspection.names import INSTANCE

@@ -21,7 +21,9 @@ def test_a_secret_of_the_platform_reaches_a_tenant_and_follows_its_source(team, 
     parameters = [default | {"exposeInStatus": True}]
     team.publish(secret("copy", data={"key": "{{ .parameters.login }}"}), parameters=parameters)
     app = team.bind()
-    assert f'"{team.namespace}" not found' in team.fails(app, "ParameterResolutionFailed")
+    assert f"Secret platform/{team.namespace} not found" in team.fails(
+        app, "ParameterResolutionFailed"
+    )
 
     source = cluster.apply(secret(team.namespace, "platform", {"key": "first"}))
     cluster.wait_ready(app, timeout=25)  # Before the retry that a failure is owed anyway.

@@ -172,8 +172,9 @@ def test_a_misspelt_key_is_named_with_the_nearest(sort, key, nearest):
 
 
 def test_only_the_gate_deletes_an_instances_objects():
-    """The others delete our own records and admission policies."""
+    """A set's instances have a place of their own. The rest are our records and policies."""
     steps = Path(activities.__file__).parent
     deleting = [path for path in steps.rglob("*.py") if "kube.delete(" in path.read_text()]
     others = [path for path in deleting if path.parent.name not in ("store", "strict")]
-    assert others == [steps / "act" / "gate.py"]
+    assert sorted(others) == [steps / "act" / "gate.py", steps / "members" / "removal.py"]
+    assert all("objection_to_deleting(" in path.read_text() for path in others)

@@ -31,7 +31,7 @@ async def test_a_slow_signal_is_overtaken_only_by_those_for_other_workflows():
 
     sent, answered, arrived = asyncio.Event(), asyncio.Event(), asyncio.Queue()
     temporal = SimpleNamespace(deliver=deliver)
-    watcher = Watcher(None, temporal, namespace="", sweep_seconds=60, bulk_slots=1)
+    watcher = Watcher(None, temporal, namespace="", trusts=bool, sweep_seconds=60, bulk_slots=1)
     running = asyncio.create_task(watcher.queue.run())
     create("app")
     await sent.wait()

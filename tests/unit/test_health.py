@@ -1,7 +1,7 @@
 import pytest
 
 from crds.refs import ObjectRef
-from objects.health import overall_health
+from objects.health import trouble_of, worst_of
 
 
 def has(type_, status="True", reason=""):
@@ -50,6 +50,10 @@ CASES = [
     ("example.com/v1/Widget", "any text", "AllHealthy"),
     ("example.com/v1/Widget", {"conditions": [1, None], "observedGeneration": "x"}, "AllHealthy"),
 ]
+
+
+def overall_health(objects):
+    return worst_of({ref: trouble_of(ref, obj) for ref, obj in objects.items()})
 
 
 @pytest.mark.parametrize(("kind", "status", "expected"), CASES)

@@ -31,7 +31,7 @@ def live(obj):
 
 
 async def test_a_start_without_a_checkpoint_is_bulk_work_whatever_is_listed_first():
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
+    watcher = Watcher(None, None, namespace="", trusts=bool, sweep_seconds=60, bulk_slots=1)
     posted = Posted()
     watcher.queue.post = posted.post
     for number in range(40):
@@ -48,7 +48,7 @@ async def test_a_start_without_a_checkpoint_is_bulk_work_whatever_is_listed_firs
 
 
 def watcher_of(**spec):
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
+    watcher = Watcher(None, None, namespace="", trusts=bool, sweep_seconds=60, bulk_slots=1)
     published = live(template("app", "platform", **spec))
     watcher.templates.changed(published)
     watcher.instances.listed(set())
@@ -66,7 +66,7 @@ def test_a_new_instance_is_urgent_and_one_of_a_chart_takes_more_slots(spec, weig
 
 
 async def test_the_sweep_does_not_ask_temporal_about_each_instance_of_a_waiting_flood():
-    watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
+    watcher = Watcher(None, None, namespace="", trusts=bool, sweep_seconds=60, bulk_slots=1)
     watcher.instances.listed(set())
     for number in range(1000):
         watcher.instances.changed(live(instance(f"i{number}", "team", "app")))

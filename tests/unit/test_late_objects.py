@@ -34,7 +34,7 @@ def ours(name, applied, created):
 
 class Scene:
     def __init__(self, *listed):
-        watcher = Watcher(None, None, namespace="", sweep_seconds=60, bulk_slots=1)
+        watcher = Watcher(None, None, namespace="", trusts=bool, sweep_seconds=60, bulk_slots=1)
         self.instances, self._signals = watcher.instances, []
         self.instances.changed(app(*listed))
         self.instances.listed({"app"})

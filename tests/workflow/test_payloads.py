@@ -7,29 +7,38 @@ import pytest
 from activities.runtime import contracts
 from crds.refs import Subject
 from tests.histories import files
+from workflows.instance_set import SET_WORKFLOW, SetState
 from workflows.payloads import DATA_CONVERTER
 from workflows.rollout import ROLLOUT_WORKFLOW
-from workflows.signals import REPORT, PackedReport, Signal
+from workflows.signals import REPORT, PackedReport, SetSignal, Signal
 from workflows.state import InstanceState
 
 STEPS = {each.name: each for each in vars(contracts).values() if isinstance(each, contracts.Step)}
-INPUTS = {"TemplateInstance": InstanceState, "Template": Subject, ROLLOUT_WORKFLOW: Subject}
+INPUTS = {
+    "TemplateInstance": InstanceState,
+    "Template": Subject,
+    ROLLOUT_WORKFLOW: Subject,
+    SET_WORKFLOW: SetState,
+    contracts.NOTIFICATION_WORKFLOW: contracts.Notification,
+}
 CONVERTER = DATA_CONVERTER.payload_converter
 
 
 def payloads(history):
     """Each with the type that today's code reads it as."""
     scheduled = {}
+    is_set = (
+        history.events[0].workflow_execution_started_event_attributes.workflow_type.name
+        == SET_WORKFLOW
+    )
+    signal = SetSignal if is_set else Signal
     for event in history.events:
         kind = event.WhichOneof("attributes").removesuffix("_event_attributes")
         body = getattr(event, f"{kind}_event_attributes")
         if kind in ("workflow_execution_started", "workflow_execution_continued_as_new"):
             yield body.input.payloads[0], INPUTS[body.workflow_type.name]
         elif kind == "workflow_execution_signaled":
-            yield (
-                body.input.payloads[0],
-                PackedReport if body.signal_name == REPORT else Signal,
-            )
+            yield body.input.payloads[0], PackedReport if body.signal_name == REPORT else signal
         elif kind == "activity_task_scheduled":
             step = scheduled[event.event_id] = STEPS[body.activity_type.name]
             yield body.input.payloads[0], step.request
