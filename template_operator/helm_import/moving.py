@@ -80,7 +80,7 @@ async def retire_records(kube: Client, release: HelmRelease, instance: Instance)
         ref = ObjectRef.of(live)
         if ref.group_kind != CRD and not instance.inventory.get(ref):  # A chart's CRDs are shared.
             raise CommandError(f"the instance has not adopted {ref}.\n{_STILL_HELMS}")
-    for record in sorted(release.records, key=lambda each: each["metadata"]["creationTimestamp"]):
+    for record in release.records:  # The newest goes last, since another try reads it.
         with suppress(NotFound):
             await kube.delete(record)
 

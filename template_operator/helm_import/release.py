@@ -22,7 +22,7 @@ class HelmRelease:
     content: Json = field(repr=False)
     """The newest record, decoded."""
     records: list[Json] = field(repr=False)
-    """The Secrets of all its revisions."""
+    """The Secrets of all its revisions, the oldest first."""
 
     @property
     def values(self) -> Json:
@@ -60,8 +60,8 @@ async def read_release(kube: Client, namespace: str, name: str) -> HelmRelease:
     if not records:
         raise CommandError(f'Helm has no record of a release "{name}" in namespace {namespace}')
     try:
-        newest = max(records, key=lambda each: int(labels_of(each)["version"]))
-        packed = base64.b64decode(base64.b64decode(newest["data"]["release"]))
+        records.sort(key=lambda each: int(labels_of(each)["version"]))
+        packed = base64.b64decode(base64.b64decode(records[-1]["data"]["release"]))
         content = json.loads(gzip.decompress(packed))
         status = content["info"]["status"]
     except (ValueError, KeyError, OSError, EOFError, zlib.error):
