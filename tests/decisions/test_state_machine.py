@@ -167,12 +167,21 @@ class Rollouts(RuleBasedStateMachine):
             self.world.set_health(name, health)
         self.go_on(then)
 
-    @rule(index=INDEX)
-    def let_one_pass_as_another_falls(self, index):
-        healthy = [name for name, app in self.world.apps.items() if app.is_healthy]
-        self.world.let_start()
-        if name := pick(healthy, index):
-            self.world.set_health(name, "starting")
+    @rule(index=INDEX, content=st.none() | CONTENT)
+    def let_one_pass_as_another_falls(self, index, content):
+        """With a content, it first takes a new rollout to where one instance has passed."""
+        world = self.world
+        if content:
+            world.edit(content=content)
+            self.go_on("work")
+            self.give_approval(world.status.approval)
+            self.go_on("work and start")
+        passed = [
+            n for n, app in world.apps.items() if app.is_healthy and app.content == world.content
+        ]
+        world.let_start()
+        if name := pick(passed, index):
+            world.set_health(name, "starting")
         self.go_on("work")
 
     @rule(then=THEN)
