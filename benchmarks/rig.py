@@ -123,9 +123,8 @@ class Rig:
 
     async def until_namespace_works(self, name):
         """Kubernetes's controllers have then caught up with the namespaces before it too."""
-        for kind, own in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")):
-            while not await self.kube.find(ObjectRef("v1", kind, name, own)):
-                await asyncio.sleep(0.5)
+        while not await self.kube.find(ObjectRef("v1", "ServiceAccount", name, "default")):
+            await asyncio.sleep(0.5)
 
     async def start_operator(self, command="run", *flags):
         operator = OperatorProcess(self.stack, f"{command}-{len(self.operators)}")
