@@ -87,7 +87,7 @@ def test_stuck_leads_to_the_object_and_its_obstacle(cli, stack, cluster, namespa
 
     item = cluster.wait_for(retried)
     text = cli("stuck", "-A").out
-    assert "DisposalFailed: 1 instance" in text
+    assert re.search(r"(?m)^DisposalFailed: \d+ instance", text)  # Other tests may have left some.
 
     obstacle = 'admission webhook "guard.example.com" denied the request: on hold'
     assert (item["name"], item["reason"]) == ("app", "DisposalFailed")
