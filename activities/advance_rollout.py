@@ -125,7 +125,8 @@ def _described(content: Json) -> Content:
 
 
 def _described_for_set(content: Json) -> Content:
-    return Content(content_digest(content), mark_of(content))
+    digest = content_digest(content)
+    return Content(digest, mark_of(digest))
 
 
 def _is_shown(status: RolloutStatus, record: AnyRolled) -> bool:

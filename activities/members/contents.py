@@ -21,8 +21,8 @@ from sets.instances import instance_for
 from sets.members import MemberError, SetMember
 
 
-def mark_of(content: Json) -> str:
-    return content_digest(content)[:10]
+def mark_of(digest: str) -> str:
+    return digest[:10]
 
 
 class Contents:
@@ -31,8 +31,8 @@ class Contents:
     def __init__(self, the_set: OpenSet, ledger: Ledger | None) -> None:
         self._set = the_set
         self._ledger = ledger
-        self._digest = content_digest(latest := content_in(the_set.record.raw["spec"]))
-        self._mark = mark_of(latest)
+        self._digest = content_digest(content_in(the_set.record.raw["spec"]))
+        self._mark = mark_of(self._digest)
         self._parsed: dict[str, SetContent] = {self._digest: the_set.spec}
 
     @classmethod
@@ -81,4 +81,4 @@ class Contents:
         return next((r.digest for r in ledger.revisions if r.revision == number), self._digest)
 
     def _mark_of(self, ledger: Ledger, number: int) -> str:
-        return self._digest_of(ledger, number)[: len(self._mark)]
+        return mark_of(self._digest_of(ledger, number))

@@ -37,7 +37,7 @@ async def post(
     tools: Toolbox, namespace: str, url: str, secret: Mapping[str, str], **body: Any
 ) -> bytes:
     """Calls for an author in that namespace, and follows no redirect. Raises CallFailed."""
-    allowed = None if tools.trusts(namespace) else tools.chart_repositories
+    allowed = tools.urls_allowed_in(namespace)
     if allowed and not allowed.allow(url):
         starts = " or ".join(allowed.prefixes)
         raise CallFailed(

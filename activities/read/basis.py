@@ -112,7 +112,7 @@ async def helm_environment(tools: Toolbox, template: Template) -> HelmEnvironmen
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
     release = ReleaseFacts.of(template.spec.helm)
     version = await kube.server_version()
-    allowed = None if tools.trusts(template.metadata.namespace) else tools.chart_repositories
+    allowed = tools.urls_allowed_in(template.metadata.namespace)
     return HelmEnvironment(
         version, api_versions, secret, is_exact=True, release=release, allowed_urls=allowed
     )

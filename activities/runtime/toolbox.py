@@ -40,3 +40,7 @@ class Toolbox:
 
     def trusts(self, namespace: str) -> bool:
         return is_trusted(self.trusted_namespaces, namespace)
+
+    def urls_allowed_in(self, namespace: str) -> AllowedUrls | None:
+        """Returns what an author in that namespace may have us call, or None for any URL."""
+        return None if self.trusts(namespace) else self.chart_repositories

@@ -14,6 +14,7 @@ from crds.base import Json
 from crds.conditions import Reason
 from crds.instance import TemplateInstance
 from crds.names import MAX_NESTING
+from crds.principals import is_trusted
 from crds.refs import ObjectRef
 from crds.template import Template
 from objects.ordering import waves_of
@@ -170,7 +171,7 @@ async def _render(
     renderer: Renderer, cluster: OfflineCluster, binding: Binding, assumptions: Assumptions
 ) -> list[Json]:
     instance, template = binding.instance, binding.template
-    trusted = not assumptions.trusted_namespaces.isdisjoint({"*", instance.metadata.namespace})
+    trusted = is_trusted(assumptions.trusted_namespaces, instance.metadata.namespace)
     secret = await _repository_secret(cluster, template)
     helm = HelmEnvironment(assumptions.kube_version, assumptions.api_versions, secret)
     if any(not kind.startswith(f"{names.GROUP}/") for kind in cluster.kinds):
