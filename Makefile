@@ -4,11 +4,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+VERSION := $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' pyproject.toml)
+HELM = $$($(BIN)/python -c 'from template_operator.tools import program; print(program("helm3"))')
 
 # Without bytecode, each of the many processes that we start compiles all of its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo dev test quick e2e release-check lint format crds chaos bench histories lock
+.PHONY: help demo dev test quick e2e release-check lint format crds docs version dist
+.PHONY: chaos bench histories lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -46,6 +49,18 @@ format: $(INSTALLED) ## Format the code
 crds: $(INSTALLED) ## Regenerate the CRDs, for the chart too
 	$(BIN)/python -m crds
 	cp crds/yaml/*.yaml deploy/chart/files/
+
+docs: $(INSTALLED) ## Regenerate docs/api.md and docs/cli.md
+	$(BIN)/python -m references
+
+version: $(INSTALLED) ## Copy the version from pyproject.toml into the chart and the manual
+	sed -i -E 's/^(version|appVersion): .*/\1: $(VERSION)/' deploy/chart/Chart.yaml
+	sed -i -E 's/(template[-_]operator[:-])[0-9]+\.[0-9]+\.[0-9]+/\1$(VERSION)/g' \
+		README.md docs/*.md docs/guides/*.md
+
+dist: $(INSTALLED) ## Build the wheel, the source archive and the chart into dist/
+	$(BIN)/python -m build --outdir dist
+	"$(HELM)" package deploy/chart --version $(VERSION) --app-version $(VERSION) --destination dist
 
 chaos: $(INSTALLED) ## Run a campaign of faults
 	$(BIN)/python -m tests.chaos $(ARGS)

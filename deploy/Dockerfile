@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t template-operator:0.3.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t template-operator:VERSION .
 # With a Temporal of your own, add `--target slim`, which leaves the embedded one out.
 
 FROM python:3.12-slim-bookworm AS build
