@@ -97,8 +97,6 @@ class ImpersonationForbidden(Forbidden):
 _BAD_MANIFEST = ("failed to create typed patch object", "failed to convert new object")
 _UNKNOWN_FIELD = re.compile(r'unknown field "((?:[^"\\]|\\.)*)"')
 _RBAC_DENIAL = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
-# Every user is bound to these, and an API server makes them anew at each start.
-_BUILT_IN_ROLES = ("system:basic-user", "system:discovery", "system:public-info-viewer")
 _RULE_VERBS = '["get", "list", "watch", "create", "patch", "delete"]'
 # The API server has no code for this, and words it differently for each kind.
 _IMMUTABLE = re.compile(
@@ -149,8 +147,6 @@ def error_from_status(status: Json, *, advice: str = OWN_ROLE) -> KubeError:
         return (Immutable if is_immutable else Invalid)(
             message, [cause.get("field", "") for cause in causes]
         )
-    if code == 403 and all(f'"{role}" not found' in message for role in _BUILT_IN_ROLES):
-        return Unavailable("the API server has just started, and has yet to read its roles")
     if code == 403:
         return _forbidden(message, advice)
     if code == 409 and status.get("reason") == "AlreadyExists":

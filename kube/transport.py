@@ -27,6 +27,7 @@ _CREDENTIALS_MAX_AGE = 60.0
 # Longer than the 30 s that a webhook may take, so that its failure is named.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)
 _SOCKS_ERRORS = (ProxyError, ProxyConnectionError, ProxyTimeoutError)
+_SHORTEST_RESTART = 1.0  # No API server stops and serves again within this many seconds.
 _MOST_RETRIES = 10
 _LONGEST_RETRY_AFTER = 30
 _LONGEST_EVENT = 8 * 2**20
@@ -46,6 +47,7 @@ class Transport:
     def __init__(self, credentials: Credentials, kubeconfig: str | None, context: str | None):
         self._login = Login(credentials, credentials.source or Source(kubeconfig, context))
         self._connections = Connections(credentials.proxy)
+        self._ready_at = -math.inf
         self.disconnected_at = -math.inf
         """At this monotonic time, a request last lost its connection or got none."""
 
@@ -107,6 +109,10 @@ class Transport:
                 response.release()
                 credentials = await self._login.instead_of(credentials)
                 response = await self._open(credentials, method, target, headers, data, timeout)
+            if response.status == 403 and not 0 <= sent_at - self._ready_at <= _SHORTEST_RESTART:
+                response.release()
+                await self._require_ready(credentials)
+                response = await self._open(credentials, method, target, headers, data, timeout)
             for _ in range(_MOST_RETRIES):
                 if (seconds := _retry_after(response)) is None:
                     break
@@ -133,6 +139,20 @@ class Transport:
             raise Unavailable(
                 f"can't reach the API server at {self.credentials.server}: {_cause(error)}"
             ) from None
+
+    async def _require_ready(self, credentials: Credentials) -> None:
+        """Raises Unavailable for a server that is starting.
+
+        Such a server refuses any request until it has read its roles and admission rules, in
+        the words of a real refusal. So only one that follows its "ready" counts.
+        """
+        async with await self._open(
+            credentials, "GET", "/readyz", {}, None, _REQUEST_TIMEOUT
+        ) as response:
+            await response.read()
+        if response.status == 403 or response.status >= 500:
+            raise Unavailable(f"the API server is not ready: /readyz answers {response.status}")
+        self._ready_at = time.monotonic()
 
     async def _open(
         self,

@@ -137,7 +137,7 @@ class FaultProxy:
         return await self._relay(call)
 
     async def forbid(self, call):
-        """Answers as an API server that has started, and has yet to read the roles."""
+        """Answers 403, as RBAC does."""
         status = {"kind": "Status", "code": 403, "reason": "Forbidden", "message": "forbidden"}
         return web.json_response(status, status=403)
 

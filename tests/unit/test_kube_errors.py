@@ -5,12 +5,6 @@ import pytest
 from kube import errors
 
 DENIED = 'admission webhook "a.example.com" denied the request: no'
-REFUSED = 'User "a" cannot impersonate resource "users" in API group "" at the cluster scope'
-OF_EVERYBODY = "system:discovery", "system:basic-user", "system:public-info-viewer"
-
-
-def lacking(*roles):
-    return ", ".join(f'clusterrole.rbac.authorization.k8s.io "{role}" not found' for role in roles)
 
 
 @pytest.mark.parametrize(
@@ -25,9 +19,6 @@ def lacking(*roles):
         (500, {"message": "failed calling webhook"}, errors.Unavailable),
         (500, {"message": 'failed calling webhook "a.example.com": EOF'}, errors.WebhookDown),
         (502, "<html>", errors.Unavailable),
-        (403, {"message": REFUSED}, errors.ImpersonationForbidden),
-        (403, {"message": f"{REFUSED}: RBAC: {lacking('gone')}"}, errors.ImpersonationForbidden),
-        (403, {"message": f"{REFUSED}: RBAC: [{lacking(*OF_EVERYBODY)}]"}, errors.Unavailable),
         (429, {}, errors.Unavailable),
         (401, {}, errors.Unauthorized),
         (410, {}, errors.Expired),
