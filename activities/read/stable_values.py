@@ -11,6 +11,8 @@ from objects.ownership import annotations_of
 from rendering.generated.memory import may_generate
 from rendering.generated.settling import EVERY_OBJECT
 
+_BETWEEN_REQUESTS = "; "
+
 
 def may_generate_values(template: Template) -> bool:
     spec = template.spec
@@ -24,9 +26,10 @@ def is_worth_saving(template: Template) -> bool:
 
 @dataclass(frozen=True)
 class Rotation:
-    """Holds a request for new values, as `template-operator rotate` leaves it on the instance.
+    """Holds the requests for new values that `template-operator rotate` has left on the instance.
 
-    Its text is the instance's UID, a time and any objects as `kind/name`, with spaces between.
+    A request is the instance's UID, a time and any objects as `kind/name`, with spaces between.
+    Semicolons part the requests.
     """
 
     text: str = ""
@@ -37,13 +40,19 @@ class Rotation:
         text = annotations_of(instance.raw).get(ROTATE_ANNOTATION, "")
         return cls(text) if text.startswith(f"{instance.subject.uid} ") else cls()
 
-    @property
-    def objects(self) -> list[str]:
-        """Gives the objects in lower case. An empty list stands for all."""
-        return self.text.lower().split()[2:]
+    def followed_by(self, request: str, instance: Instance) -> "Rotation":
+        """Adds a request, and keeps those that the status does not show as met.
+
+        They stay apart, since the operator may have met one before the status could say so.
+        """
+        return Rotation(_BETWEEN_REQUESTS.join([*self._unmet(instance, None), request]))
 
     def due(self, instance: Instance, saved: SavedRender | None) -> list[str]:
         """Returns what is to get new values now. Nothing is, once a render for this is saved."""
-        if self.text in ("", instance.status.observed_rotation, saved and saved.rotation):
-            return []
-        return self.objects or [EVERY_OBJECT]
+        named = (request.lower().split()[2:] for request in self._unmet(instance, saved))
+        return [name for names in named for name in names or [EVERY_OBJECT]]
+
+    def _unmet(self, instance: Instance, saved: SavedRender | None) -> list[str]:
+        records = instance.status.observed_rotation or "", saved.rotation if saved else ""
+        met = {request for text in records for request in text.split(_BETWEEN_REQUESTS)}
+        return [each for each in self.text.split(_BETWEEN_REQUESTS) if each and each not in met]

@@ -34,11 +34,9 @@ async def request_rotation(scope: Scope, argument: str, objects: list[str]) -> N
         for ref in refs or _secrets_of(instance):
             await _check(kube, ref, is_named=bool(refs))
     names = [f"{ref.kind}/{ref.name}".lower() for ref in refs]
-    # A request that the operator has yet to meet must not be replaced by a narrower one.
-    if (earlier := Rotation.of(instance)).due(instance, None):
-        names = [*earlier.objects, *names] if earlier.objects and names else []
     parts = [instance.subject.uid, datetime.now(UTC).isoformat(), *dict.fromkeys(names)]
-    patch = {"metadata": {"annotations": {ROTATE_ANNOTATION: " ".join(parts)}}}
+    rotation = Rotation.of(instance).followed_by(" ".join(parts), instance)
+    patch = {"metadata": {"annotations": {ROTATE_ANNOTATION: rotation.text}}}
     await edit_chosen(scope, Choice.of([argument]), patch, "rotation requested")
 
 

@@ -184,3 +184,32 @@ def test_nothing_generated_is_applied_before_it_is_saved(cluster, team, login):
     cluster.wait_ready(app)
     assert login.password()
     assert saved_parts(cluster, app)
+
+
+def test_a_rotation_that_the_status_has_missed_is_not_done_again(cluster, team, login):
+    team.run(program(OTHER))
+    login.rotate()
+    first, other = login.password(), login.secret("other")
+    cluster.patch(login.app, {"spec": {"suspend": True}})
+    cluster.wait_reason(login.app, "Suspended", "Synced")
+    # So it is when a worker dies between the writes of the objects and that of the status.
+    cluster.patch_status(login.app, {"observedRotation": None})
+
+    assert login.try_rotate("--object", "secret/other").code == 0
+    cluster.patch(login.app, {"spec": {"suspend": False}})
+
+    cluster.wait_for(lambda: login.secret("other") != other)
+    assert login.password() == first
+
+
+def test_rotations_that_wait_add_up(cluster, team, login):
+    team.run(program(OTHER, secret("third", data={"a": "{{ randAlpha 20 }}"})))
+    before = {name: login.secret(name) for name in ("login", "other", "third")}
+    cluster.patch(login.app, {"spec": {"suspend": True}})
+    cluster.wait_reason(login.app, "Suspended", "Synced")
+
+    for name in ("login", "other"):
+        assert login.try_rotate("--object", f"secret/{name}").code == 0
+    cluster.wait_ready(cluster.patch(login.app, {"spec": {"suspend": False}}))
+
+    assert [name for name, data in before.items() if login.secret(name) == data] == ["third"]
