@@ -9,34 +9,87 @@ from crds.base import Model, Timestamp
 
 
 class ConditionType(StrEnum):
-    # TemplateInstance
+    """Each docstring has a paragraph for each kind with that condition. `make docs` lists them."""
+
     TEMPLATE_RESOLVED = "TemplateResolved"
+    """TemplateInstance: True with `Success`. False with `TemplateNotFound`, `RevisionLost` or
+    `RevisionNotFound`."""
     TARGET_NAMESPACE_ALLOWED = "TargetNamespaceAllowed"
+    """TemplateInstance: True with `Success`. False with `NamespaceNotPermitted`."""
     PARAMETERS_VALID = "ParametersValid"
+    """TemplateInstance: True with `AllParametersResolved`. False with `InvalidParameter`,
+    `OverrideNotAllowed`, `ParameterResolutionFailed`, `ParameterAccessDenied`,
+    `NamespaceSelectorMatchedZero`, `ServiceAccountNotFound`, `ImpersonationNotPermitted` or
+    `UnsafeParameter`.
+
+    Template: True with `AllParametersResolved`. False with `InvalidParameter` if a default breaks
+    its own rules."""
     PARAMETER_WATCHES_ACTIVE = "ParameterWatchesActive"
+    """TemplateInstance: True with `WatchesActive` while all sources are watched. False with
+    `WatchesPending` or `WatchesInactive`."""
     RENDERED = "Rendered"
+    """TemplateInstance: True with `Success`. False with `TemplateExecutionFailed` or
+    `GeneratedValueLost`."""
     APPLIED = "Applied"
+    """TemplateInstance: True with `Success`. False with `ApplyFailed`, `InvalidDeletionPolicy`,
+    `OwnershipConflict`, `ScopeNotPermitted`, `WaveFailed`, `DependencyCycle` or `HookFailed`.
+    Unknown with `WaitingForWave`, `WaitingForHook`, `DependencyNotReady` or
+    `WaitingForDeletion`."""
     SYNCED = "Synced"
+    """TemplateInstance: True with `SyncActive`. False with `Frozen`, `Suspended`, `AwaitingTurn` or
+    `DriftFight`."""
     OUTPUTS_RESOLVED = "OutputsResolved"
+    """TemplateInstance: True with `OutputsResolved`. False with `OutputResolutionFailed` or
+    `OutputsWatchFailed`."""
     HOOKS_RUN = "HooksRun"
+    """TemplateInstance: True with `Success`. False with `HooksSkipped` or `HookFailed`."""
     LOOKUPS_ALLOWED = "LookupsAllowed"
+    """TemplateInstance: True with `Success`. False with `LookupDenied`."""
     FIELDS_KNOWN = "FieldsKnown"
+    """TemplateInstance: False with `UnknownFields` if fields were dropped under Helm 3."""
     PRUNED = "Pruned"
+    """TemplateInstance: False with `PruneHeld` or `OrphansKept` while orphans stay."""
     REVERTED = "Reverted"
+    """TemplateInstance: False with `FieldsKept` if a rollback could not undo some fields."""
     PINNED = "Pinned"
+    """TemplateInstance: True with `Pinned`. False with `PinExpired`."""
     UP_TO_DATE = "UpToDate"
+    """TemplateInstance: True with `RevisionApplied` or `RolledBack`. False with `Progressing`, or
+    with `RevisionWaiting` at the latest once the rollout waits."""
     HEALTHY = "Healthy"
+    """TemplateInstance: True with `AllHealthy`. False with `Progressing`, `Degraded`, `Missing` or
+    `Suspended`."""
     READY = "Ready"
-    # Template, which has ParametersValid too
+    """TemplateInstance: True with `Reconciled`. Otherwise it repeats the first step that fails or
+    waits, or is false with `PruneHeld`, `DisposalFailed`, `DeletionBlocked` or `InternalError`. A
+    deletion may wait with `WaitingForDependent`.
+
+    TemplateInstanceSet: True with `Reconciled`. Unknown with `Progressing`. False with
+    `MembersFailed`, `PruneHeld`, `NoMembers`, `TooManyMembers`, or `SurveyFailed` if members can't
+    be listed."""
     VALID = "Valid"
+    """Template: True with `ValidationSucceeded`. False with `InternalError`, or `ValidationFailed`
+    for bad syntax, paths, output names, defaults or renders."""
     DRY_RUN_RENDERED = "DryRunRendered"
+    """Template: True with `RenderSucceeded`. False with `RenderFailed`, or the harmless
+    `DryRunSkipped` if a parameter has no value."""
     SOURCE_ACCESSIBLE = "SourceAccessible"
+    """Template: True with `RepositoryReachable`. False with `RepositoryUnreachable`."""
     ENFORCEMENT_ACTIVE = "EnforcementActive"
+    """Template: True with `PolicyActive` once the strict policy is seen to work. False with
+    `PolicyInactive`."""
     PUBLISHED = "Published"
+    """Template: True with `Listed`. False with `ListingFailed`."""
     DELETING = "Deleting"
+    """Template: False with `DeletionBlocked` while admitted instances that are not being deleted
+    use it."""
     ROLLED_OUT = "RolledOut"
+    """Template: True with `Complete`, and false with any other phase. Unknown with `Pending` until
+    the rollout sees the edit."""
     RECONCILING = "Reconciling"
+    """Template: True while a rollout is under way."""
     STALLED = "Stalled"
+    """Template: True once a rollout has failed."""
 
 
 class Reason(StrEnum):
@@ -131,7 +184,7 @@ class Condition(Model):
     reason: str = ""
     """The cause, as one word."""
     message: str = ""
-    """The object, the cause and what to do."""
+    """Names the object and the cause, and says what to do."""
     observed_generation: int | None = None
     """The generation that the condition describes."""
     last_transition_time: Timestamp | None = None

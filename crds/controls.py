@@ -20,7 +20,7 @@ class Window(SpecModel):
     """A recurring span of time."""
 
     kind: Literal["allow", "deny"]
-    """deny beats allow. Without any allow, all other times are open."""
+    """A `deny` window beats an `allow` window. Without any `allow`, all other times are open."""
     schedule: str = Field(max_length=200)
     """When it begins, as the five fields of cron."""
     duration: Duration
@@ -36,7 +36,7 @@ class PrometheusQuery(SpecModel):
     address: str = Field(max_length=2048, pattern=r"^https?://[^@?#\s]+$")
     """The server's URL, without /api/v1."""
     secret_ref: SecretRef | None = None
-    """Has token, or username and password, and may have ca.crt."""
+    """A Secret with `token`, or with `username` and `password`. It may have `ca.crt`."""
     query: str = Field(min_length=1, max_length=8192)
     """A Go template of PromQL. It sees .stage.namespaces, .stage.instances and .revision."""
 
@@ -65,13 +65,13 @@ class Metric(SpecModel):
     threshold_range: ThresholdRange
     """A measurement is good if each series is within this."""
     initial_delay: Duration = "0s"
-    """From the stage's passing its gates to the first measurement. Default: 0s."""
+    """The time from the stage's passing its gates to the first measurement. Default: 0s."""
     interval: Duration = "1m"
-    """Between measurements, and at least 1s. Default: 1m."""
+    """The time between measurements, at least 1s. Default: 1m."""
     count: int = Field(default=3, ge=1, le=1000)
-    """How many must be good. Default: 3."""
+    """How many measurements must be good. Default: 3."""
     failure_limit: int = Field(default=0, ge=0, le=1000)
-    """How many may fail. Default: 0."""
+    """How many measurements may fail. Default: 0."""
 
 
 class MetricStatus(Model):
@@ -82,11 +82,11 @@ class MetricStatus(Model):
     failed: int = 0
     """Measurements outside it."""
     values: list[str] = []
-    """The lowest and highest of the last measurement."""
+    """The lowest and highest values of the last measurement."""
     message: str = ""
-    """Why the last measurement says nothing, if so."""
+    """Why the last measurement gave no result."""
     measured_at: Timestamp | None = None
-    """When that was."""
+    """When the last measurement was made."""
 
     @property
     def summary(self) -> str:
@@ -112,6 +112,6 @@ NotifiedPhase = Literal[
 
 class Receiver(SpecModel):
     secret_ref: SecretRef
-    """Its key address is a webhook's URL."""
+    """A Secret whose key `address` holds a webhook's URL."""
     phases: list[NotifiedPhase] | None = Field(default=None, max_length=12)
-    """Default: those that need a person, and Complete."""
+    """The phases to report. Default: those that need a person, and `Complete`."""

@@ -63,7 +63,7 @@ class ParameterOverride(SpecModel):
     value_from: ValueFrom | None = None
     """Read the value from the cluster."""
     default_value: Any = None
-    """Used when the source is missing or access is denied, never during an outage."""
+    """Stands in when the source is missing or access is denied, but never during an outage."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -76,25 +76,26 @@ class Dependency(SpecModel):
     name: Name
     """The instance's name."""
     namespace: NamespaceName | None = None
-    """Defaults to this instance's. Another needs the same trust as valueFrom."""
+    """Its namespace. Defaults to this instance's. Another one needs the same trust as
+    `valueFrom`."""
 
 
 class TemplateInstanceSpec(SpecModel):
     template_ref: TemplateRef
-    """The Template to render."""
+    """The Template to render, by default from this namespace."""
     parameters: list[ParameterOverride] = Field(
         default=[], max_length=500, json_schema_extra=keyed_by("name")
     )
     """Values for the Template's parameters."""
     service_account_ref: LocalReference | None = None
-    """A ServiceAccount in this namespace, impersonated for valueFrom reads and a chart's lookup.
-    It also writes the objects, if the Template has applyAs.instanceServiceAccount."""
+    """The ServiceAccount for `valueFrom` and `lookup`. Under `applyAs.instanceServiceAccount` it
+    also writes the objects."""
     depends_on: list[Dependency] = Field(default=[], max_length=50)
-    """Instances that must be Ready and pass their gate before anything new is applied."""
+    """Instances that must be Ready and pass their gate first."""
     suspend: bool = False
     """Neither apply nor prune while true. Outputs and deletion still work."""
     deletion_protection: bool | None = None
-    """While true, the API server refuses to delete the instance, and a parent or a set holds it."""
+    """Refuse to delete the instance while true. A parent or set keeps it too."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -108,9 +109,10 @@ class ResolvedTemplateRef(Model):
     namespace: str = ""
     """The Template's namespace."""
     generation: int | None = None
-    """The Template's generation at the last pass that was not frozen or suspended."""
+    """The Template's generation at the last pass that was not frozen or suspended. An older
+    revision has the generation that introduced it."""
     revision: int | None = None
-    """For a Template with a rollout: the revision of that pass."""
+    """The revision of that pass, if the Template has a rollout."""
 
 
 class PinStatus(Model):
@@ -119,7 +121,7 @@ class PinStatus(Model):
     revision: int
     """The number that it stands for."""
     digest: str = ""
-    """The content that it stands for. Other content under that number is not applied."""
+    """A digest of the pinned content. Other content under that number is not applied."""
 
 
 class AppliedAs(Model):
@@ -144,9 +146,10 @@ class ResolvedParameter(Model):
     name: str
     """The parameter's name."""
     value: str | None = None
-    """The value, with exposeInStatus. JSON for lists and maps. Never a Secret's."""
+    """The value, if the parameter has `exposeInStatus`. Lists and maps are JSON. A Secret's value
+    never appears."""
     value_from: Any = None
-    """The source, as in the spec. That of a Template's default has its namespace filled in."""
+    """The source, as in the spec. For a Template's default, the namespace is filled in."""
     used_default: bool | None = None
     """True if defaultValue stood in for the source."""
     fallback_reason: str | None = None
@@ -169,21 +172,22 @@ class RenderedResource(Model):
     observed_generation: int | None = None
     """The object's generation after the last apply, for kinds that have one."""
     status: str | None = None
-    """Failed if it could not be applied or deleted. Absent when fine."""
+    """`Failed` if the object could not be applied or deleted. Otherwise it is absent."""
     message: str | None = None
     """The obstacle, on the first 20 failed entries."""
     pending_write: str | None = None
-    """Set while a write or delete of it may be under way, to an ID of the step that sends it."""
+    """The ID of a step that may still write or delete the object."""
     fingerprint: str | None = None
-    """Of its manifest and of our fields in it, when they last agreed. The key is secret."""
+    """A keyed digest of the manifest and the live fields when they last agreed. While it matches,
+    the object needs no dry run."""
     wave: int | None = None
     """Its wave, if not 0."""
     awaited: bool | None = None
     """True while the instance waits for it."""
     render_digest: str | None = None
-    """For a Job with a TTL: a digest of the manifest that was applied. For a hook: its run."""
+    """For a Job with a TTL, a digest of the applied manifest. For a hook, the ID of its run."""
     outcome: str | None = None
-    """For such a Job, or a hook, that has finished: Complete or Failed."""
+    """`Complete` or `Failed`, once such a Job or a hook has finished."""
     hook: bool | None = None
     """True for a chart's hook, which is never an orphan."""
     revision: int | None = None
@@ -191,8 +195,8 @@ class RenderedResource(Model):
     kept_fields: list[str] | None = None
     """The fields that a rollback could not take back, or * for the whole object."""
     held: Hold | None = None
-    """Why this orphan stays: for a prune limit, until its rollout ends, after a rollback, or
-    because it may hold data."""
+    """Why this orphan stays: a prune `Limit`, an unfinished `Rollout`, a `Rollback`, or the `Data`
+    that it may hold."""
     approved: bool | None = None
     """True for an orphan that approve-prune, or a rollout's approval, has let go."""
 
@@ -214,20 +218,21 @@ class Lookup(Model):
     kind: str
     """The kind asked for."""
     namespace: str | None = None
-    """Absent for all namespaces, or a cluster-scoped kind."""
+    """The namespace asked for. It is absent for all namespaces, and for a cluster-scoped kind."""
     name: str | None = None
-    """Absent for a list."""
+    """The name asked for. It is absent for a list."""
     denied: bool | None = None
     """True if it was out of the chart's bounds, and so found nothing there."""
     digest: str | None = None
-    """Of the objects of others that it found. For a Secret, of its version."""
+    """A digest of the objects found that are not the instance's own. For a Secret it covers only
+    the version."""
 
 
 class HookRun(Model):
     """One attempt at the hooks of an event."""
 
     id: str
-    """The objects that it creates bear this."""
+    """The ID that this run's hooks are annotated with."""
     done: list[str] = []
     """The hooks that have succeeded."""
     current: str | None = None
@@ -237,7 +242,7 @@ class HookRun(Model):
     failure: str | None = None
     """Why it failed."""
     inputs: str | None = None
-    """A digest of the inputs with which it failed. With others, it is tried again."""
+    """A digest of the inputs with which it failed. It is tried again when they change."""
 
 
 class AskedApis(Model):
@@ -257,7 +262,7 @@ class Release(Model):
     is_upgrade: bool | None = None
     """The chart's .Release.IsUpgrade. Absent if a version before 0.3.0 made the last change."""
     digest: str
-    """Of the chart and its values, with a key that is in the saved render."""
+    """A digest of the chart and its values. Its key is in the saved render."""
     inputs: str
     """A digest of what the values are made from, in case that key is lost."""
     pending: list[str] = []
@@ -274,7 +279,7 @@ class Gate(Model):
     state: Literal["Passed", "Waiting", "Failed"]
     """Whether the objects are healthy and done with the last apply."""
     message: str | None = None
-    """The object that is not, and what it lacks."""
+    """Names the object that holds the gate up, and what it lacks."""
     soaks_until: Timestamp | None = None
     """In a rollout, when its new Pods will have run for rollout.minSoak."""
 
@@ -287,87 +292,93 @@ class Wait(Model):
     wave: int | None = None
     """The wave that has yet to pass its gate."""
     inputs: str | None = None
-    """A digest of the inputs that are being applied. With others, the wait begins anew."""
+    """A digest of the inputs that are being applied. The wait begins again when they change."""
 
 
 class TemplateInstanceStatus(Model):
     phase: str | None = None
-    """Ready, Progressing or Failed, as the Ready condition says. Absent until known."""
+    """`Ready`, `Progressing` or `Failed`, following the condition `Ready`."""
     observed_generation: int | None = None
-    """The generation that this status describes."""
+    """The generation of the last pass. It moves once any orphans' deletes are sent."""
     first_applied_at: Timestamp | None = None
-    """When the first clean pass ended. Under sync.mode off, it marks the instance as frozen."""
+    """When the first clean pass ended. Under `sync.mode: off` the instance then froze."""
     conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
     """The result of each step."""
     resolved_template_ref: ResolvedTemplateRef | None = None
     """The Template that was rendered."""
     applied_as: AppliedAs | None = None
-    """The identity that writes the objects, and that will delete them."""
+    """The identity that writes and deletes the objects."""
     resolved_parameters: list[ResolvedParameter] | None = None
     """Where each parameter's value came from."""
     default_sources: list[ResolvedParameter] | None = None
-    """The sources of the Template's defaults that the instance uses, which are watched for it."""
+    """Internal. The sources of the Template's defaults that are read and watched for this
+    instance."""
     # Atomic, or the API server records an owner for every entry and outgrows etcd.
     rendered_resources: list[RenderedResource] | None = Field(
         default=None, json_schema_extra={"x-kubernetes-list-type": "atomic"}
     )
     """The inventory, in apply order."""
     tracked_gvks: list[str] | None = Field(default=None, alias="trackedGVKs")
-    """The kinds that may hold objects of this instance, as apps/v1/Deployment or /v1/ConfigMap."""
+    """Internal. The kinds that may hold objects of this instance, as apps/v1/Deployment or
+    /v1/ConfigMap."""
     matched_namespaces: list[str] | None = None
-    """The first 100 namespaces that the parameters' namespaceSelectors matched."""
+    """The first 100 namespaces that a `namespaceSelector` matched."""
     outputs: dict[str, dict[str, str]] | None = Field(
         default=None, json_schema_extra={"x-kubernetes-map-type": "atomic"}
     )
-    """The Template's outputs, by field name and key."""
+    """The outputs, by field and key."""
     outputs_observed_at: Timestamp | None = None
-    """When a value of outputs last changed."""
+    """When an output last changed."""
     gate: Gate | None = None
-    """What a parent's wave and a dependent wait for, besides Ready."""
+    """Whether the objects are healthy and finished: `Passed`, `Waiting` or `Failed`."""
     wait: Wait | None = None
-    """Set while the instance waits for a wave, a dependency, a hook or a deletion."""
+    """What the instance is waiting for."""
     release: Release | None = None
-    """For a chart: how often it has changed, and which hooks are due."""
+    """A chart's count of changes, and its pending hooks."""
     asked_apis: AskedApis | None = None
-    """For a chart that reads .Capabilities.APIVersions."""
+    """Internal. What a chart may have read from .Capabilities.APIVersions."""
     lookups: list[Lookup] | None = None
-    """The first 100 reads that the chart made."""
+    """A chart's first 100 reads."""
     applied_revision: int | None = None
-    """For a Template with a rollout: the revision that a pass has last applied in full."""
+    """The revision last applied in full."""
     newer_revision: int | None = None
-    """The revision that its Template's rollout has yet to give it."""
+    """The revision that it has yet to get."""
     rolled_back_from: int | None = None
-    """The revision that it had been given, if a rollback has brought it to the present one."""
+    """The revision that a rollback took from it."""
     pin: PinStatus | None = None
-    """What spec.templateRef.revision has been found to mean."""
+    """The revision that it is pinned to."""
     observed_turn: str | None = None
-    """The value of the annotation turn, as the last pass that ended had read it."""
+    """Internal. The annotation templates.v2.stakater.com/turn, as the last finished pass read
+    it."""
     observed_set_turn: str | None = None
-    """In a set's rollout: the turn that the set had written when the last pass that ended began."""
+    """Internal. The turn that a set's rollout had written when the last finished pass began."""
     observed_reconcile: str | None = None
-    """The last request of `reconcile --wait` whose pass has ended, or has begun to wait."""
+    """Internal. The last request of `reconcile --wait` whose pass has ended or begun to wait. Such
+    a request is a value of reconcile.stakater.com/timestamp that ends in /awaited."""
     observed_rotation: str | None = None
-    """The last request of `rotate` for which new values have been generated and saved."""
+    """Internal. The last request of `rotate` for which new values have been generated and saved."""
     in_outage: bool | None = None
-    """True if the last pass failed because something could not be reached."""
+    """True if the last pass could not reach something."""
     held_orphans: str | None = None
-    """Set while orphans wait for approve-prune, to an ID of that very set."""
+    """Identifies the orphans that wait for `approve-prune`."""
     object_count: int | None = None
-    """What a prune limit in percent is taken of: the size of the last render that was not held."""
+    """Internal. The size of the last render that was not held. A prune limit is a percentage of
+    this."""
     child_count: int | None = None
-    """The child instances in that render, if they were more than three."""
+    """Internal. The number of child instances in that render, if there were more than three."""
     claim_prefixes: list[str] | None = None
-    """How the claims of its StatefulSets, past ones too, are named: namespace/name, without the
-    Pod's number."""
+    """Internal. How the claims of its last 100 StatefulSet claim templates are named, as
+    namespace/name without the Pod's number. A deletion finds by these the claims that stay."""
     applied_inputs: str | None = None
-    """Set while all objects are applied, to a digest of the inputs that they were rendered from."""
+    """Internal. A digest of the inputs, set while all objects are applied. It reveals no secret."""
     applied_content: str | None = None
-    """A digest of the Template's content, as a pass has last applied it in full. Empty if that was
-    of another Template."""
+    """Internal. A digest of the Template's content as last applied in full, or empty if that was
+    another Template. It tells a frozen instance that newer content is waiting."""
     saved_render: str | None = None
-    """Set while the last render is saved, to a digest of the inputs that it was applied with."""
+    """Internal. A digest of the inputs of the saved render, set while there is one. It reveals no
+    secret."""
     workflow_id: str | None = Field(default=None, alias="workflowID")
-    """The ID of this instance's workflow in Temporal."""
+    """Its workflow in Temporal."""
 
 
 class TemplateInstance(Model):

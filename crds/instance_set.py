@@ -42,7 +42,7 @@ class ElementParameter(SpecModel):
     value_from: Any = None
     """Read the value from the cluster."""
     default_value: Any = None
-    """Used when the source is missing or access is denied."""
+    """Stands in when the source is missing or access is denied."""
 
 
 class Element(SpecModel):
@@ -51,14 +51,14 @@ class Element(SpecModel):
     namespace: NamespaceName | None = None
     """The instance's namespace. Defaults to the set's."""
     labels: dict[str, str] = {}
-    """For overrides and parametersFromLabels. The instance gets them too."""
+    """The labels that `overrides` and `parametersFromLabels` see. The instance gets them too."""
     parameters: list[ElementParameter] = Field(default=[], max_length=500)
-    """These win over all others."""
+    """This member's parameters, which win over all others."""
 
 
 class ListGenerator(SpecModel):
     elements: list[Element] = Field(max_length=MOST_MEMBERS)
-    """Each is a member."""
+    """Each element is a member."""
 
 
 class Generator(SpecModel):
@@ -97,15 +97,14 @@ class Override(SpecModel):
     selector: LabelSelector
     """Takes members by their labels."""
     parameters: list[ParameterOverride] = Field(max_length=50, json_schema_extra=keyed_by("name"))
-    """These win over earlier ones of the same name."""
+    """The parameters to set. They win over earlier ones of the same name."""
 
 
 class Removal(SpecModel):
     grace_period: Duration = "10m"
-    """How long the instance of a member that has left stays. Default: 10m."""
+    """How long an instance stays after its member has left. Default: 10m."""
     limit: Amount = "25%"
-    """If more than this and more than three are leaving, or all, none goes until approve-prune.
-    A number, or a percentage of the instances. Default: 25%."""
+    """Approval is needed if all leave, or more than three and more than this. Default: 25%."""
 
 
 class SetContent(SpecModel):
@@ -116,25 +115,26 @@ class SetContent(SpecModel):
     parameters_from_labels: dict[str, str] = {}
     """For each parameter, the member's label that gives its value."""
     overrides: list[Override] = Field(default=[], max_length=100)
-    """In order. Each that matches applies."""
+    """Parameters for some members. All that match apply, in order."""
 
 
 class TemplateInstanceSetSpec(SetContent):
     generators: list[Generator] = Field(min_length=1, max_length=20)
-    """The members are the union of these."""
+    """The sources of members, which are added together."""
     removal: Removal = Removal()
     """When the instance of a member that has left is deleted."""
     create_namespaces: bool = False
-    """Create the namespace of an element if it is missing. None is ever deleted."""
+    """Create missing namespaces of elements. None is ever deleted. Default: false."""
     deletion_policy: Literal["Orphan", "Delete"] = "Orphan"
-    """Whether the instances stay (Orphan, the default) or go when the set is deleted."""
+    """Deleting the set keeps its instances under `Orphan`, the default, or removes them under
+    `Delete`."""
     rollout: Rollout | None = None
-    """Makes each new content a revision, which reaches the members in stages."""
+    """Brings each edit to the members in stages."""
 
 
 class DepartureStatus(Model):
     instance: str
-    """As namespace/name."""
+    """The instance, as namespace/name."""
     until: Timestamp
     """When its grace period ends."""
     held: str | None = None
@@ -145,25 +145,26 @@ class TemplateInstanceSetStatus(RolledStatus):
     members: int = 0
     """The number of members."""
     ready: int = 0
-    """Those whose instance is Ready."""
+    """Members that are Ready."""
     failed: int = 0
-    """Those whose instance has failed, or can't be written."""
+    """Members that have failed or can't be written."""
     suspended: int = 0
-    """Those whose instance is suspended."""
+    """Members that are suspended."""
     pinned: int = 0
-    """Those whose instance is pinned. They are in the other counts too."""
+    """Pinned members, which are in the other counts too."""
     leaving: int = 0
-    """The instances that are no members any more, and have yet to be deleted."""
+    """Former members that have yet to be deleted."""
     failures: list[InstanceFailure] = []
-    """The first 20."""
+    """The first 20 failed members."""
     departures: list[DepartureStatus] = []
-    """The first 20 of those that are leaving. Those that may hold data come first."""
+    """The first 20 that are leaving, beginning with those that may hold data."""
     fleet_before_departures: int | None = None
-    """While some are leaving: the number of instances that removal.limit is taken of."""
+    """Internal. The number of instances before some began to leave. `removal.limit` is a percentage
+    of this."""
     held_removals: str | None = None
-    """Set while removals wait for approve-prune, to an ID of that very set."""
+    """Identifies the removals that wait for `approve-prune`."""
     workflow_id: str | None = Field(default=None, alias="workflowID")
-    """The ID of this set's workflow in Temporal."""
+    """Its workflow in Temporal."""
 
 
 class TemplateInstanceSet(Model):

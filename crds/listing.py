@@ -36,13 +36,13 @@ class TemplateListingSpec(Model):
     description: str
     """What the Template is for."""
     target_namespaces: TargetNamespaces | None = None
-    """As in the Template, but with a digest in place of each namespace's name."""
+    """The Template's rules, with a digest for each namespace's name."""
     parameters: list[ListedParameter] = []
-    """Those of the revision that a new instance gets."""
+    """The parameters that a new instance may set."""
     other_parameters: list[str] = []
-    """Only other revisions declare these."""
+    """The parameters that only other revisions declare."""
     outputs: list[str] = []
-    """The fields of an instance's status.outputs."""
+    """The names of the outputs' fields."""
 
 
 class TemplateListing(Model):

@@ -65,7 +65,7 @@ class Stage(SpecModel):
     namespace_selector: LabelSelector | None = None
     """Takes instances by their namespace's labels."""
     count: Amount | None = None
-    """Takes only so many, by namespace and name: a number or a percentage of all. At least 1."""
+    """Takes only this number or percentage, by namespace and name. It takes at least 1."""
     approval: bool = False
     """Wait for `rollout approve` before this stage."""
     soak: Duration = "0s"
@@ -90,25 +90,25 @@ class Rollout(SpecModel):
     )
 
     stages: list[Stage] = Field(default=[], max_length=20)
-    """In order. An instance belongs to the first that takes it, or else to a last one, rest."""
+    """An instance belongs to the first stage that takes it, or else to `rest`."""
     max_concurrent: Amount = "25%"
-    """How many instances may be unfinished at once. At least 1. Default: 25%."""
+    """How many instances may update at once, at least 1. Default: 25%."""
     max_failures: Amount = 0
     """How many instances may fail. Default: 0."""
     progress_deadline: Duration = "10m"
     """How long one instance may take to pass its gate. Default: 10m."""
     min_soak: Duration = "30s"
-    """How long the new Pods of the first and last instances must stay Ready. Default: 30s."""
+    """How long the first and last instances' new Pods must stay Ready. Default: 30s."""
     on_failure: Literal["Rollback", "Halt"] = "Rollback"
-    """Halt gives no more instances their turn. Rollback, the default, also returns the others."""
+    """`Halt` stops the rollout. `Rollback`, the default, also takes updated instances back."""
     preflight: bool = True
     """Dry-run the revision for every instance first. Default: true."""
     history_limit: int = Field(default=10, ge=0, le=100)
-    """How many revisions are kept, besides any older ones in use. Default: 10."""
+    """How many revisions are kept, besides those in use. Default: 10."""
     oldest_revision: int = Field(default=0, ge=0)
-    """A pin of an earlier revision than this no longer holds."""
+    """Pins of earlier revisions no longer hold."""
     windows: Windows = []
-    """When instances may get their turn. Default: always."""
+    """When instances may be updated. Default: always."""
     notify: list[Receiver] = Field(default=[], max_length=5)
     """Webhooks that are told of phases."""
 
@@ -146,9 +146,10 @@ SUPERSEDED = "Superseded"
 
 class InstanceFailure(Model):
     instance: str
-    """As namespace/name."""
+    """The instance, as namespace/name."""
     reason: str
-    """The cause, as one word."""
+    """Its `Ready` reason, `Degraded` or `ProgressDeadlineExceeded`. A set adds `InvalidMember`,
+    `NamespaceNotFound`, `OwnershipConflict` and `ScopeNotPermitted`."""
     message: str = ""
     """The start of the instance's own message."""
 
@@ -157,15 +158,15 @@ class Counts(Model):
     total: int = 0
     """The number of instances."""
     updated: int = 0
-    """Those that run the revision and are done."""
+    """Instances that run the revision."""
     failed: int = 0
-    """Those that count against maxFailures."""
+    """Instances that count against `maxFailures`."""
     skipped: int = 0
-    """Those that were deleted, frozen or suspended."""
+    """Instances that were deleted, frozen or suspended."""
     pinned: int = 0
-    """Those that were skipped for a pin."""
+    """Instances skipped for a pin."""
     unhealthy_before: int = 0
-    """Those that were unhealthy on the stable revision. They never count as failed."""
+    """Instances that were already unhealthy. They never count as failed."""
 
 
 class StageStatus(Counts):
@@ -192,9 +193,9 @@ class PreflightSummary(Model):
 
 class RevisionStatus(Model):
     revision: int
-    """Its number."""
+    """The revision's number."""
     digest: str
-    """Of its content."""
+    """A digest of its content."""
     created_at: Timestamp
     """When the operator first saw it."""
     result: str
@@ -212,39 +213,39 @@ class RolloutStatus(Counts):
     """Preflight, Rejected, Progressing, Soaking, Analyzing, WaitingForApproval, WaitingForWindow,
     Paused, Halted, RollingBack, RolledBack or Complete."""
     id: str = ""
-    """Of this try at the revision. The rollout commands name it."""
+    """Identifies this try at the revision."""
     observed_generation: int | None = None
-    """The Template's generation that this describes."""
+    """The generation that this describes."""
     revision: int = 0
-    """The revision that the Template's spec has."""
+    """The revision in the spec."""
     stable_revision: int = 0
-    """The last revision whose rollout completed, or 0 if there is none."""
+    """The last revision that completed, or 0."""
     stage: str | None = None
-    """The current stage, or the one at which the rollout stopped."""
+    """The current or last stage."""
     stages: list[StageStatus] = []
-    """The progress of each."""
+    """The name and counts of each stage."""
     approval: str | None = None
-    """The name of the approval that it waits for."""
+    """The approval that it waits for."""
     opens_at: Timestamp | None = None
-    """While it waits for a window: when that opens."""
+    """When the awaited window opens."""
     analysis: list[MetricStatus] | None = None
-    """The metrics of the last stage that has had some."""
+    """The latest measurements."""
     is_stalled: bool | None = Field(default=None, alias="stalled")
     """True if it won't complete unless someone acts."""
     failures: list[InstanceFailure] = []
-    """The first 20."""
+    """The first 20 failed instances."""
     preflight: PreflightSummary | None = None
     """What the dry run found."""
     message: str = ""
     """What it waits for, or why it stopped."""
     history: list[RevisionStatus] = []
-    """The revisions that are kept."""
+    """The kept revisions."""
     earlier_parameters: list[str] | None = None
-    """Only earlier revisions have declared these. Instances may still set them."""
+    """Parameters of earlier revisions, which instances may still set."""
     report_request: str | None = None
-    """By a new value, the rollout asks the watcher for a report on the instances."""
+    """Internal. A new value asks the watcher for a report on the instances."""
     workflow_id: str | None = Field(default=None, alias="workflowID")
-    """The ID of the rollout's workflow in Temporal."""
+    """Its workflow in Temporal."""
 
     @property
     def is_under_way(self) -> bool:
@@ -255,13 +256,13 @@ class RolledStatus(Model):
     """The part of a status that Templates and sets share."""
 
     observed_generation: int | None = None
-    """The generation that this status describes."""
+    """The generation that this describes."""
     conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
     """The results of the checks."""
     rollout: RolloutStatus | None = None
-    """With spec.rollout: how far the newest revision has come."""
+    """The progress of the newest revision."""
     revision_key: str | None = Field(default=None, repr=False)
-    """With spec.rollout: the key of the encrypted ControllerRevisions beside this object."""
+    """The key of the rollout's encrypted ControllerRevisions."""
 
 
 def newest_revision_of(template: Json) -> int:

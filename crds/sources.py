@@ -38,7 +38,8 @@ class ObjectFieldRef(SpecModel):
     name: Name | None = None
     """Read this one object instead of a list."""
     namespace: NamespaceName | None = None
-    """For one object, the default is as for a key. For a list, it is all namespaces."""
+    """The source's namespace. For one object it defaults to that of the instance or Template, and
+    for a list to all namespaces."""
     namespace_selector: LabelSelector | None = None
     """List only in the namespaces with these labels."""
 
@@ -51,7 +52,7 @@ class ObjectFieldRef(SpecModel):
 
 class OutputRef(SpecModel):
     instance: Name
-    """The instance's name. This one depends on it, as by dependsOn."""
+    """The instance to read. It becomes a dependency, as with `dependsOn`."""
     field: Name
     """The field of its status.outputs."""
     key: Name | None = None

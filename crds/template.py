@@ -62,19 +62,19 @@ class Parameter(SpecModel):
     name: Name
     """The name under `.parameters`."""
     value: Any = None
-    """The default: any JSON."""
+    """The default, which may be any JSON."""
     value_from: ValueFrom | None = None
-    """Read the default from the cluster, with the Template's trust and not the instance's."""
+    """Reads the default from the cluster, with the Template's trust."""
     default_value: Any = None
-    """Used when that source is missing or access is denied, never during an outage."""
+    """Stands in if that source is missing or denied, but never during an outage."""
     type: ParameterType | None = None
-    """What a value must look like. Scalars reach the template as strings whatever their type."""
+    """`string`, `number`, `bool`, `array` or `object`. Scalars reach the template as strings."""
     required: bool = False
     """Every instance must set it. The default is ignored."""
     disable_override: bool = False
     """No instance may set it."""
     expose_in_status: bool = False
-    """Record the value in the instance's status, unless it was read from a Secret."""
+    """Record the value in the instance's status, unless it is from a Secret."""
     description: str | None = None
     """What the parameter is for."""
     enum: list[Any] | None = None
@@ -100,29 +100,29 @@ class NamespaceList(SpecModel):
 
 class ExplicitNamespaces(SpecModel):
     allow: NamespaceList | None = None
-    """Namespaces that are admitted. With neither this nor a selector, all are."""
+    """These namespaces are admitted. With neither this nor a selector, all are."""
     deny: NamespaceList | None = None
-    """Namespaces that are refused, whatever else matches."""
+    """These namespaces are refused, whatever else matches."""
 
 
 class TargetNamespaces(SpecModel):
     explicit: ExplicitNamespaces | None = None
-    """Namespaces by name."""
+    """Admits or refuses namespaces by name."""
     selector: LabelSelector | None = None
-    """Namespaces by their labels."""
+    """Admits namespaces by their labels, besides those allowed by name."""
 
 
 class Sync(SpecModel):
     mode: SyncMode = "off"
-    """off: apply once, then freeze. revert: follow changes and undo drift.
-    strict: as revert, and the API server refuses others' edits."""
+    """`off`, the default, applies once. `revert` follows changes and undoes drift. `strict` also
+    refuses edits by others."""
     ignore_fields: list[JsonPath] = Field(default=[], max_length=100)
-    r"""Fields that others may change: dotted paths with [*] or [0], and \. for a dot in a key."""
+    r"""Fields that others may change, as dotted paths with `[*]`, `[0]` and `\.`."""
     wave_timeout: Duration = "10m"
-    """How long a wave may take to pass its gate, as in 90s or 1h30m. Default: 10m."""
+    """How long a wave may take to pass its gate. Default: 10m."""
     prune_limit: Amount | None = None
-    """A pass with more orphans deletes none until approve-prune: a number, or a percentage of the
-    instance's objects. Default: the operator's --prune-limit."""
+    """Pruning more than this number or percentage of objects needs approval. Default:
+    `--prune-limit`."""
 
 
 class ApplyAs(SpecModel):
@@ -163,13 +163,14 @@ class ObjectRule(SpecModel):
     """How some of the rendered objects are treated."""
 
     match: ObjectMatch = ObjectMatch()
-    """Which objects. A field that is left out matches all."""
+    """Selects the objects. A field that is left out matches all."""
     ignore_fields: list[JsonPath] = Field(default=[], max_length=100)
-    """As sync.ignoreFields, for these objects only."""
+    """Works like `sync.ignoreFields`, for these objects only."""
     patch: dict[str, Any] | None = None
     """A JSON merge patch, applied after the render."""
     health: HealthRule | None = None
-    """Expressions over apiVersion, kind, metadata, spec and status. Never tried on a Secret."""
+    """CEL expressions over `apiVersion`, `kind`, `metadata`, `spec` and `status`. They are never
+    tried on a Secret."""
 
 
 class LocalReference(SpecModel):
@@ -204,14 +205,14 @@ class Helm(SpecModel):
     release_name: str | None = Field(default=None, max_length=53)
     """The Helm release's name. Defaults to the instance's."""
     version: Literal["v3", "v4"] = "v3"
-    """The major version of Helm that renders the chart."""
+    """Render with Helm `v3`, the default, or `v4`."""
     values_template: str | None = None
     """A Go template that gives the chart's values as a mapping."""
     crds: Literal["Update", "Create", "Skip"] = "Update"
-    """For the chart's crds folder. Create: those that are missing. Update (the default): also
-    those that an earlier version of this chart wrote. None is ever deleted."""
+    """`Create` adds what is missing of the `crds` folder, and `Skip` nothing. `Update`, the
+    default, also upgrades it. Nothing is deleted."""
     hooks: Literal["Skip", "Run"] | None = None
-    """Whether the hooks of install, upgrade and delete run. Default: Run."""
+    """`Run`, the default, or `Skip` the hooks of install, upgrade and delete."""
     hook_timeout: Duration = "10m"
     """How long one hook may take. Default: 10m."""
 
@@ -263,7 +264,7 @@ class Output(SpecModel):
     from_all: OutputKind | None = None
     """Read every rendered object of a kind."""
     for_each: JsonPath | None = None
-    """With from: a JSONPath to an array, each object of which gives one entry."""
+    """A JSONPath to an array in the object of `from`. Each item gives one entry."""
     key_template: JsonPath | None = None
     """A JSONPath template that gives each entry's key."""
     fields: list[OutputField] = Field(min_length=1, max_length=50)
@@ -285,30 +286,30 @@ class TemplateSpec(SpecModel):
     )
 
     description: str | None = Field(default=None, min_length=1, max_length=4096)
-    """Publishes the Template: this, its parameters and its outputs' names are then public."""
+    """Publishes the Template: this text, its parameters and its outputs' names become public."""
     gotemplate: str | None = None
-    """A Go template, with Sprig's functions, that gives a YAML stream."""
+    """A Go template, with Sprig's functions, that gives YAML."""
     helm: Helm | None = None
-    """A Helm chart, rendered as `helm template` does."""
+    """A Helm chart to render."""
     jinja2: str | None = None
-    """A Jinja2 template that gives a YAML stream."""
+    """A Jinja2 template that gives YAML."""
     parameters: list[Parameter] = Field(
         default=[], max_length=500, json_schema_extra=keyed_by("name")
     )
     """The values that instances may set."""
     target_namespaces: TargetNamespaces | None = None
-    """Who may instantiate the Template. Absent: its own namespace only."""
+    """The namespaces that may use the Template. Default: only its own."""
     apply_as: ApplyAs | None = None
-    """The ServiceAccount that writes the objects. Absent: the operator for a Template in a trusted
-    namespace, and else the tenant identity."""
+    """The ServiceAccount that writes the objects. Default: the operator for a trusted Template,
+    otherwise the tenant identity."""
     sync: Sync = Sync()
     """What happens after the first apply."""
     rollout: Rollout | None = None
-    """Makes each new content a revision, which reaches the instances in stages."""
+    """Brings each edit to the instances in stages."""
     object_rules: list[ObjectRule] = Field(default=[], max_length=100)
-    """Rules for single objects. Every one that matches applies, in order."""
+    """Rules for single objects. All that match apply, in order."""
     outputs: list[Output] = Field(default=[], max_length=50, json_schema_extra=keyed_by("name"))
-    """Values to lift into each instance's status."""
+    """Values to copy into each instance's status."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -328,13 +329,13 @@ class TemplateSpec(SpecModel):
 
 class TemplateStatus(RolledStatus):
     phase: str | None = None
-    """Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or rendered)."""
+    """`Valid`, `Invalid` for a broken spec, or `Error` if the chart can't be pulled or rendered."""
     reason: str | None = None
-    """The reason of the first check that failed, or else of Valid."""
+    """The reason of the first failed check, or else of `Valid`."""
     message: str | None = None
     """That check's message."""
     sync_mode: str | None = None
-    """spec.sync.mode as a word, also where it is absent or an unquoted off."""
+    """The sync mode, for `kubectl get`."""
 
 
 class Template(Model):

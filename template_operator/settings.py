@@ -67,18 +67,23 @@ def amount_of(text: str | None) -> int | str | None:
 
 
 Kubeconfig = Annotated[
-    str | None, flag("kubeconfig", "Default: as kubectl, else in-cluster.", metavar="FILE")
+    str | None,
+    flag(
+        "kubeconfig",
+        "The kubeconfig. Default: kubectl's, or else the pod's account.",
+        metavar="FILE",
+    ),
 ]
 Context = Annotated[str | None, flag("context", "The kubeconfig's context.", metavar="NAME")]
 TaskQueue = Annotated[
-    str, flag("task-queue", "Temporal's task queue. One per cluster.", metavar="NAME")
+    str, flag("task-queue", "Temporal's task queue. Give each cluster its own.", metavar="NAME")
 ]
 TrustedNamespaces = Annotated[
     str | None,
     flag(
         "trusted-namespaces",
         "Namespaces whose Templates may write, and whose instances may read, anywhere."
-        " Comma-separated; * for all. Default: the operator's own.",
+        " Comma-separated, or * for all. Default: the operator's own.",
         metavar="LIST",
     ),
 ]
@@ -89,7 +94,7 @@ PruneLimit = Annotated[
     str | None,
     flag(
         "prune-limit",
-        "The default of sync.pruneLimit: a number or a percentage. Default: no limit.",
+        "The default of sync.pruneLimit, as a number or a percentage.",
         metavar="N",
         callback=_checked_amount,
     ),
@@ -98,7 +103,7 @@ ChartRepositories = Annotated[
     str,
     flag(
         "chart-repositories",
-        "URL prefixes that Templates outside the trusted namespaces may call, comma-separated.",
+        "The URL prefixes that untrusted Templates may call, comma-separated.",
         metavar="LIST",
         callback=_checked_urls,
     ),
@@ -117,7 +122,11 @@ class Settings:
     context: Context = None
     namespace: Annotated[
         str | None,
-        flag("namespace", "The operator's own. Default: the pod's or context's.", metavar="NAME"),
+        flag(
+            "namespace",
+            "Keep the Lease, saved renders and revisions here. Default: the pod's or context's.",
+            metavar="NAME",
+        ),
     ] = None
     trusted_namespaces: TrustedNamespaces = None
     adopt_existing: AdoptExisting = False
@@ -126,7 +135,7 @@ class Settings:
         Path | None,
         flag(
             "state-dir",
-            "For pulled charts and embedded Temporal's database."
+            "Keep pulled charts and embedded Temporal's database here."
             " Default: ~/.local/state/template-operator/operator.",
             metavar="DIR",
         ),
@@ -135,7 +144,7 @@ class Settings:
         str | None,
         flag(
             "http-address",
-            "Serve /healthz, /readyz and /metrics here. Without a host, on every address.",
+            "Serve /healthz, /readyz and /metrics here. An empty host means every address.",
             metavar="HOST:PORT",
         ),
     ] = None
@@ -146,36 +155,54 @@ class Settings:
     temporal_ui_url: TemporalUiUrl = None
     temporal_port: Annotated[
         int | None,
-        flag("temporal-port", "Embedded Temporal's API, on loopback.", min=1, max=65535),
+        flag(
+            "temporal-port",
+            "The loopback port of embedded Temporal's API. Default: a free one.",
+            min=1,
+            max=65535,
+        ),
     ] = None
     temporal_ui_port: Annotated[
         int | None,
-        flag("temporal-ui-port", "Embedded Temporal's UI, on loopback.", min=1, max=65535),
+        flag(
+            "temporal-ui-port",
+            "The loopback port of embedded Temporal's UI. Default: a free one.",
+            min=1,
+            max=65535,
+        ),
     ] = None
     sweep_interval: Annotated[
         float,
-        flag("sweep-interval", "Between searches for ended workflows.", min=1, metavar="SECONDS"),
+        flag(
+            "sweep-interval",
+            "Look for ended and stranded workflows this often.",
+            min=1,
+            metavar="SECONDS",
+        ),
     ] = 60
     concurrency: Annotated[
-        int, flag("concurrency", "Instances that a worker handles at once.", min=2, metavar="N")
+        int, flag("concurrency", "How many instances a worker handles at once.", min=2, metavar="N")
     ] = 16
     bulk_concurrency: Annotated[
         int,
         flag(
             "bulk-concurrency",
-            "Instances handled at once after a start, or a change that concerns many.",
+            "How many instances are handled at once after a start, a resync or a change to many."
+            " Above 4, urgent changes get more room too.",
             min=1,
             metavar="N",
         ),
     ] = 3
-    log_level: Annotated[LogLevel, flag("log-level", "The least that is logged.")] = LogLevel.INFO
-    log_format: Annotated[LogFormat, flag("log-format", "One line per event.")] = LogFormat.JSON
+    log_level: Annotated[
+        LogLevel, flag("log-level", "Log from debug, info, warning or error up.")
+    ] = LogLevel.INFO
+    log_format: Annotated[LogFormat, flag("log-format", "Log as json or text.")] = LogFormat.JSON
     prune_limit: PruneLimit = None
     resync_interval: Annotated[
         float,
         flag(
             "resync-interval",
-            "Each instance gets a pass this often, even if nothing has changed. 0 for never.",
+            "Give even unchanged instances a pass this often, or never if 0.",
             min=0,
             metavar="SECONDS",
         ),
@@ -184,7 +211,7 @@ class Settings:
         str | None,
         flag(
             "memory-limit",
-            "What a worker and its renders may take together, as in 2Gi. Default: the container's.",
+            "The memory for a worker and its renders, as in 2Gi. Default: the container's limit.",
             metavar="SIZE",
             callback=_checked_size,
         ),

@@ -80,7 +80,7 @@ spec:
                 required:
                 - name
                 type: object
-                description: The Template to render.
+                description: The Template to render, by default from this namespace.
               parameters:
                 description: Values for the Template's parameters.
                 items:
@@ -169,8 +169,8 @@ spec:
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
-                              description: For one object, the default is as for a key. For a list, it
-                                is all namespaces.
+                              description: The source's namespace. For one object it defaults to that
+                                of the instance or Template, and for a list to all namespaces.
                             namespaceSelector:
                               description: List only in the namespaces with these labels.
                               properties:
@@ -228,7 +228,7 @@ spec:
                         outputRef:
                           properties:
                             instance:
-                              description: The instance's name. This one depends on it, as by dependsOn.
+                              description: The instance to read. It becomes a dependency, as with `dependsOn`.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -260,8 +260,8 @@ spec:
                           has(self.outputRef)].exists_one(set, set)'
                       description: Read the value from the cluster.
                     defaultValue:
-                      description: Used when the source is missing or access is denied, never during an
-                        outage.
+                      description: Stands in when the source is missing or access is denied, but never
+                        during an outage.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -286,10 +286,10 @@ spec:
                 required:
                 - name
                 type: object
-                description: A ServiceAccount in this namespace, impersonated for valueFrom reads and
-                  a chart's lookup. It also writes the objects, if the Template has applyAs.instanceServiceAccount.
+                description: The ServiceAccount for `valueFrom` and `lookup`. Under `applyAs.instanceServiceAccount`
+                  it also writes the objects.
               dependsOn:
-                description: Instances that must be Ready and pass their gate before anything new is applied.
+                description: Instances that must be Ready and pass their gate first.
                 items:
                   properties:
                     name:
@@ -301,7 +301,8 @@ spec:
                       maxLength: 63
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                       type: string
-                      description: Defaults to this instance's. Another needs the same trust as valueFrom.
+                      description: Its namespace. Defaults to this instance's. Another one needs the same
+                        trust as `valueFrom`.
                   required:
                   - name
                   type: object
@@ -312,8 +313,7 @@ spec:
                 type: boolean
               deletionProtection:
                 type: boolean
-                description: While true, the API server refuses to delete the instance, and a parent or
-                  a set holds it.
+                description: Refuse to delete the instance while true. A parent or set keeps it too.
             required:
             - templateRef
             type: object
@@ -322,15 +322,15 @@ spec:
             properties:
               phase:
                 type: string
-                description: Ready, Progressing or Failed, as the Ready condition says. Absent until known.
+                description: '`Ready`, `Progressing` or `Failed`, following the condition `Ready`.'
               observedGeneration:
                 type: integer
-                description: The generation that this status describes.
+                description: The generation of the last pass. It moves once any orphans' deletes are sent.
               firstAppliedAt:
                 format: date-time
                 type: string
-                description: When the first clean pass ended. Under sync.mode off, it marks the instance
-                  as frozen.
+                description: 'When the first clean pass ended. Under `sync.mode: off` the instance then
+                  froze.'
               conditions:
                 description: The result of each step.
                 items:
@@ -351,7 +351,7 @@ spec:
                       description: The cause, as one word.
                       type: string
                     message:
-                      description: The object, the cause and what to do.
+                      description: Names the object and the cause, and says what to do.
                       type: string
                     observedGeneration:
                       type: integer
@@ -379,9 +379,10 @@ spec:
                   generation:
                     type: integer
                     description: The Template's generation at the last pass that was not frozen or suspended.
+                      An older revision has the generation that introduced it.
                   revision:
                     type: integer
-                    description: 'For a Template with a rollout: the revision of that pass.'
+                    description: The revision of that pass, if the Template has a rollout.
                 required:
                 - name
                 type: object
@@ -402,7 +403,7 @@ spec:
                 - user
                 - template
                 type: object
-                description: The identity that writes the objects, and that will delete them.
+                description: The identity that writes and deletes the objects.
               resolvedParameters:
                 items:
                   properties:
@@ -411,10 +412,11 @@ spec:
                       type: string
                     value:
                       type: string
-                      description: The value, with exposeInStatus. JSON for lists and maps. Never a Secret's.
+                      description: The value, if the parameter has `exposeInStatus`. Lists and maps are
+                        JSON. A Secret's value never appears.
                     valueFrom:
-                      description: The source, as in the spec. That of a Template's default has its namespace
-                        filled in.
+                      description: The source, as in the spec. For a Template's default, the namespace
+                        is filled in.
                       x-kubernetes-preserve-unknown-fields: true
                     usedDefault:
                       type: boolean
@@ -435,10 +437,11 @@ spec:
                       type: string
                     value:
                       type: string
-                      description: The value, with exposeInStatus. JSON for lists and maps. Never a Secret's.
+                      description: The value, if the parameter has `exposeInStatus`. Lists and maps are
+                        JSON. A Secret's value never appears.
                     valueFrom:
-                      description: The source, as in the spec. That of a Template's default has its namespace
-                        filled in.
+                      description: The source, as in the spec. For a Template's default, the namespace
+                        is filled in.
                       x-kubernetes-preserve-unknown-fields: true
                     usedDefault:
                       type: boolean
@@ -450,8 +453,8 @@ spec:
                   - name
                   type: object
                 type: array
-                description: The sources of the Template's defaults that the instance uses, which are
-                  watched for it.
+                description: Internal. The sources of the Template's defaults that are read and watched
+                  for this instance.
               renderedResources:
                 items:
                   description: An object that the instance owns or is about to create.
@@ -476,18 +479,18 @@ spec:
                       description: The object's generation after the last apply, for kinds that have one.
                     status:
                       type: string
-                      description: Failed if it could not be applied or deleted. Absent when fine.
+                      description: '`Failed` if the object could not be applied or deleted. Otherwise
+                        it is absent.'
                     message:
                       type: string
                       description: The obstacle, on the first 20 failed entries.
                     pendingWrite:
                       type: string
-                      description: Set while a write or delete of it may be under way, to an ID of the
-                        step that sends it.
+                      description: The ID of a step that may still write or delete the object.
                     fingerprint:
                       type: string
-                      description: Of its manifest and of our fields in it, when they last agreed. The
-                        key is secret.
+                      description: A keyed digest of the manifest and the live fields when they last agreed.
+                        While it matches, the object needs no dry run.
                     wave:
                       type: integer
                       description: Its wave, if not 0.
@@ -496,11 +499,11 @@ spec:
                       description: True while the instance waits for it.
                     renderDigest:
                       type: string
-                      description: 'For a Job with a TTL: a digest of the manifest that was applied. For
-                        a hook: its run.'
+                      description: For a Job with a TTL, a digest of the applied manifest. For a hook,
+                        the ID of its run.
                     outcome:
                       type: string
-                      description: 'For such a Job, or a hook, that has finished: Complete or Failed.'
+                      description: '`Complete` or `Failed`, once such a Job or a hook has finished.'
                     hook:
                       type: boolean
                       description: True for a chart's hook, which is never an orphan.
@@ -521,8 +524,8 @@ spec:
                       - Rollback
                       - Data
                       type: string
-                      description: 'Why this orphan stays: for a prune limit, until its rollout ends,
-                        after a rollback, or because it may hold data.'
+                      description: 'Why this orphan stays: a prune `Limit`, an unfinished `Rollout`, a
+                        `Rollback`, or the `Data` that it may hold.'
                     approved:
                       type: boolean
                       description: True for an orphan that approve-prune, or a rollout's approval, has
@@ -539,16 +542,16 @@ spec:
                 items:
                   type: string
                 type: array
-                description: The kinds that may hold objects of this instance, as apps/v1/Deployment or
-                  /v1/ConfigMap.
+                description: Internal. The kinds that may hold objects of this instance, as apps/v1/Deployment
+                  or /v1/ConfigMap.
               matchedNamespaces:
                 items:
                   type: string
                 type: array
-                description: The first 100 namespaces that the parameters' namespaceSelectors matched.
+                description: The first 100 namespaces that a `namespaceSelector` matched.
               outputs:
                 type: object
-                description: The Template's outputs, by field name and key.
+                description: The outputs, by field and key.
                 x-kubernetes-map-type: atomic
                 additionalProperties:
                   type: object
@@ -557,7 +560,7 @@ spec:
               outputsObservedAt:
                 format: date-time
                 type: string
-                description: When a value of outputs last changed.
+                description: When an output last changed.
               gate:
                 properties:
                   state:
@@ -569,7 +572,7 @@ spec:
                     type: string
                   message:
                     type: string
-                    description: The object that is not, and what it lacks.
+                    description: Names the object that holds the gate up, and what it lacks.
                   soaksUntil:
                     format: date-time
                     type: string
@@ -577,7 +580,7 @@ spec:
                 required:
                 - state
                 type: object
-                description: What a parent's wave and a dependent wait for, besides Ready.
+                description: 'Whether the objects are healthy and finished: `Passed`, `Waiting` or `Failed`.'
               wait:
                 properties:
                   since:
@@ -592,15 +595,15 @@ spec:
                     description: The wave that has yet to pass its gate.
                   inputs:
                     type: string
-                    description: A digest of the inputs that are being applied. With others, the wait
-                      begins anew.
+                    description: A digest of the inputs that are being applied. The wait begins again
+                      when they change.
                 required:
                 - since
                 - reason
                 type: object
-                description: Set while the instance waits for a wave, a dependency, a hook or a deletion.
+                description: What the instance is waiting for.
               release:
-                description: 'For a chart: how often it has changed, and which hooks are due.'
+                description: A chart's count of changes, and its pending hooks.
                 properties:
                   number:
                     description: 1 for the install, and one more for each change of the chart or its values.
@@ -610,7 +613,7 @@ spec:
                     description: The chart's .Release.IsUpgrade. Absent if a version before 0.3.0 made
                       the last change.
                   digest:
-                    description: Of the chart and its values, with a key that is in the saved render.
+                    description: A digest of the chart and its values. Its key is in the saved render.
                     type: string
                   inputs:
                     description: A digest of what the values are made from, in case that key is lost.
@@ -624,7 +627,7 @@ spec:
                     description: The progress of the first of them.
                     properties:
                       id:
-                        description: The objects that it creates bear this.
+                        description: The ID that this run's hooks are annotated with.
                         type: string
                       done:
                         description: The hooks that have succeeded.
@@ -643,8 +646,8 @@ spec:
                         description: Why it failed.
                       inputs:
                         type: string
-                        description: A digest of the inputs with which it failed. With others, it is tried
-                          again.
+                        description: A digest of the inputs with which it failed. It is tried again when
+                          they change.
                     required:
                     - id
                     type: object
@@ -661,7 +664,7 @@ spec:
                 - inputs
                 type: object
               askedApis:
-                description: For a chart that reads .Capabilities.APIVersions.
+                description: Internal. What a chart may have read from .Capabilities.APIVersions.
                 properties:
                   groups:
                     description: A digest of the name of each API group.
@@ -687,33 +690,33 @@ spec:
                       type: string
                     namespace:
                       type: string
-                      description: Absent for all namespaces, or a cluster-scoped kind.
+                      description: The namespace asked for. It is absent for all namespaces, and for a
+                        cluster-scoped kind.
                     name:
                       type: string
-                      description: Absent for a list.
+                      description: The name asked for. It is absent for a list.
                     denied:
                       type: boolean
                       description: True if it was out of the chart's bounds, and so found nothing there.
                     digest:
                       type: string
-                      description: Of the objects of others that it found. For a Secret, of its version.
+                      description: A digest of the objects found that are not the instance's own. For
+                        a Secret it covers only the version.
                   required:
                   - apiVersion
                   - kind
                   type: object
                 type: array
-                description: The first 100 reads that the chart made.
+                description: A chart's first 100 reads.
               appliedRevision:
                 type: integer
-                description: 'For a Template with a rollout: the revision that a pass has last applied
-                  in full.'
+                description: The revision last applied in full.
               newerRevision:
                 type: integer
-                description: The revision that its Template's rollout has yet to give it.
+                description: The revision that it has yet to get.
               rolledBackFrom:
                 type: integer
-                description: The revision that it had been given, if a rollback has brought it to the
-                  present one.
+                description: The revision that a rollback took from it.
               pin:
                 properties:
                   given:
@@ -723,63 +726,68 @@ spec:
                     description: The number that it stands for.
                     type: integer
                   digest:
-                    description: The content that it stands for. Other content under that number is not
+                    description: A digest of the pinned content. Other content under that number is not
                       applied.
                     type: string
                 required:
                 - given
                 - revision
                 type: object
-                description: What spec.templateRef.revision has been found to mean.
+                description: The revision that it is pinned to.
               observedTurn:
                 type: string
-                description: The value of the annotation turn, as the last pass that ended had read it.
+                description: Internal. The annotation templates.v2.stakater.com/turn, as the last finished
+                  pass read it.
               observedSetTurn:
                 type: string
-                description: 'In a set''s rollout: the turn that the set had written when the last pass
-                  that ended began.'
+                description: Internal. The turn that a set's rollout had written when the last finished
+                  pass began.
               observedReconcile:
                 type: string
-                description: The last request of `reconcile --wait` whose pass has ended, or has begun
-                  to wait.
+                description: Internal. The last request of `reconcile --wait` whose pass has ended or
+                  begun to wait. Such a request is a value of reconcile.stakater.com/timestamp that ends
+                  in /awaited.
               observedRotation:
                 type: string
-                description: The last request of `rotate` for which new values have been generated and
-                  saved.
+                description: Internal. The last request of `rotate` for which new values have been generated
+                  and saved.
               inOutage:
                 type: boolean
-                description: True if the last pass failed because something could not be reached.
+                description: True if the last pass could not reach something.
               heldOrphans:
                 type: string
-                description: Set while orphans wait for approve-prune, to an ID of that very set.
+                description: Identifies the orphans that wait for `approve-prune`.
               objectCount:
                 type: integer
-                description: 'What a prune limit in percent is taken of: the size of the last render that
-                  was not held.'
+                description: Internal. The size of the last render that was not held. A prune limit is
+                  a percentage of this.
               childCount:
                 type: integer
-                description: The child instances in that render, if they were more than three.
+                description: Internal. The number of child instances in that render, if there were more
+                  than three.
               claimPrefixes:
                 items:
                   type: string
                 type: array
-                description: 'How the claims of its StatefulSets, past ones too, are named: namespace/name,
-                  without the Pod''s number.'
+                description: Internal. How the claims of its last 100 StatefulSet claim templates are
+                  named, as namespace/name without the Pod's number. A deletion finds by these the claims
+                  that stay.
               appliedInputs:
                 type: string
-                description: Set while all objects are applied, to a digest of the inputs that they were
-                  rendered from.
+                description: Internal. A digest of the inputs, set while all objects are applied. It reveals
+                  no secret.
               appliedContent:
                 type: string
-                description: A digest of the Template's content, as a pass has last applied it in full.
-                  Empty if that was of another Template.
+                description: Internal. A digest of the Template's content as last applied in full, or
+                  empty if that was another Template. It tells a frozen instance that newer content is
+                  waiting.
               savedRender:
                 type: string
-                description: Set while the last render is saved, to a digest of the inputs that it was
-                  applied with.
+                description: Internal. A digest of the inputs of the saved render, set while there is
+                  one. It reveals no secret.
               workflowID:
                 type: string
-                description: The ID of this instance's workflow in Temporal.
+                description: Its workflow in Temporal.
             type: object
             description: What was applied, and why anything is stuck.
         required:

@@ -99,7 +99,7 @@ spec:
                         required:
                         - name
                         type: object
-                        description: The Template to render.
+                        description: The Template to render, by default from this namespace.
                       parameters:
                         description: Values for the Template's parameters.
                         items:
@@ -188,8 +188,8 @@ spec:
                                       maxLength: 63
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                                       type: string
-                                      description: For one object, the default is as for a key. For a
-                                        list, it is all namespaces.
+                                      description: The source's namespace. For one object it defaults
+                                        to that of the instance or Template, and for a list to all namespaces.
                                     namespaceSelector:
                                       description: List only in the namespaces with these labels.
                                       properties:
@@ -247,8 +247,8 @@ spec:
                                 outputRef:
                                   properties:
                                     instance:
-                                      description: The instance's name. This one depends on it, as by
-                                        dependsOn.
+                                      description: The instance to read. It becomes a dependency, as with
+                                        `dependsOn`.
                                       maxLength: 253
                                       minLength: 1
                                       type: string
@@ -280,8 +280,8 @@ spec:
                                   has(self.outputRef)].exists_one(set, set)'
                               description: Read the value from the cluster.
                             defaultValue:
-                              description: Used when the source is missing or access is denied, never
-                                during an outage.
+                              description: Stands in when the source is missing or access is denied, but
+                                never during an outage.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
@@ -306,11 +306,10 @@ spec:
                         required:
                         - name
                         type: object
-                        description: A ServiceAccount in this namespace, impersonated for valueFrom reads
-                          and a chart's lookup. It also writes the objects, if the Template has applyAs.instanceServiceAccount.
+                        description: The ServiceAccount for `valueFrom` and `lookup`. Under `applyAs.instanceServiceAccount`
+                          it also writes the objects.
                       dependsOn:
-                        description: Instances that must be Ready and pass their gate before anything
-                          new is applied.
+                        description: Instances that must be Ready and pass their gate first.
                         items:
                           properties:
                             name:
@@ -322,8 +321,8 @@ spec:
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
-                              description: Defaults to this instance's. Another needs the same trust as
-                                valueFrom.
+                              description: Its namespace. Defaults to this instance's. Another one needs
+                                the same trust as `valueFrom`.
                           required:
                           - name
                           type: object
@@ -334,8 +333,8 @@ spec:
                         type: boolean
                       deletionProtection:
                         type: boolean
-                        description: While true, the API server refuses to delete the instance, and a
-                          parent or a set holds it.
+                        description: Refuse to delete the instance while true. A parent or set keeps it
+                          too.
                     required:
                     - templateRef
                     type: object
@@ -350,7 +349,7 @@ spec:
                 additionalProperties:
                   type: string
               overrides:
-                description: In order. Each that matches applies.
+                description: Parameters for some members. All that match apply, in order.
                 items:
                   description: Parameters for some of the members.
                   properties:
@@ -399,7 +398,7 @@ spec:
                           type: array
                       type: object
                     parameters:
-                      description: These win over earlier ones of the same name.
+                      description: The parameters to set. They win over earlier ones of the same name.
                       items:
                         description: A value for one of the Template's parameters.
                         properties:
@@ -486,8 +485,8 @@ spec:
                                     maxLength: 63
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                                     type: string
-                                    description: For one object, the default is as for a key. For a list,
-                                      it is all namespaces.
+                                    description: The source's namespace. For one object it defaults to
+                                      that of the instance or Template, and for a list to all namespaces.
                                   namespaceSelector:
                                     description: List only in the namespaces with these labels.
                                     properties:
@@ -545,7 +544,8 @@ spec:
                               outputRef:
                                 properties:
                                   instance:
-                                    description: The instance's name. This one depends on it, as by dependsOn.
+                                    description: The instance to read. It becomes a dependency, as with
+                                      `dependsOn`.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -577,8 +577,8 @@ spec:
                                 has(self.outputRef)].exists_one(set, set)'
                             description: Read the value from the cluster.
                           defaultValue:
-                            description: Used when the source is missing or access is denied, never during
-                              an outage.
+                            description: Stands in when the source is missing or access is denied, but
+                              never during an outage.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -600,7 +600,7 @@ spec:
                 maxItems: 100
                 type: array
               generators:
-                description: The members are the union of these.
+                description: The sources of members, which are added together.
                 items:
                   description: A source of members.
                   properties:
@@ -658,7 +658,7 @@ spec:
                     list:
                       properties:
                         elements:
-                          description: Each is a member.
+                          description: Each element is a member.
                           items:
                             properties:
                               name:
@@ -672,13 +672,13 @@ spec:
                                 type: string
                                 description: The instance's namespace. Defaults to the set's.
                               labels:
-                                description: For overrides and parametersFromLabels. The instance gets
-                                  them too.
+                                description: The labels that `overrides` and `parametersFromLabels` see.
+                                  The instance gets them too.
                                 type: object
                                 additionalProperties:
                                   type: string
                               parameters:
-                                description: These win over all others.
+                                description: This member's parameters, which win over all others.
                                 items:
                                   description: As an instance's parameter. A mistake in it fails only
                                     this member.
@@ -695,7 +695,7 @@ spec:
                                       description: Read the value from the cluster.
                                       x-kubernetes-preserve-unknown-fields: true
                                     defaultValue:
-                                      description: Used when the source is missing or access is denied.
+                                      description: Stands in when the source is missing or access is denied.
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
@@ -719,23 +719,24 @@ spec:
               removal:
                 properties:
                   gracePeriod:
-                    description: 'How long the instance of a member that has left stays. Default: 10m.'
+                    description: 'How long an instance stays after its member has left. Default: 10m.'
                     maxLength: 32
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   limit:
-                    description: 'If more than this and more than three are leaving, or all, none goes
-                      until approve-prune. A number, or a percentage of the instances. Default: 25%.'
+                    description: 'Approval is needed if all leave, or more than three and more than this.
+                      Default: 25%.'
                     minimum: 0
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                 type: object
                 description: When the instance of a member that has left is deleted.
               createNamespaces:
-                description: Create the namespace of an element if it is missing. None is ever deleted.
+                description: 'Create missing namespaces of elements. None is ever deleted. Default: false.'
                 type: boolean
               deletionPolicy:
-                description: Whether the instances stay (Orphan, the default) or go when the set is deleted.
+                description: Deleting the set keeps its instances under `Orphan`, the default, or removes
+                  them under `Delete`.
                 enum:
                 - Orphan
                 - Delete
@@ -743,8 +744,7 @@ spec:
               rollout:
                 properties:
                   stages:
-                    description: In order. An instance belongs to the first that takes it, or else to
-                      a last one, rest.
+                    description: An instance belongs to the first stage that takes it, or else to `rest`.
                     items:
                       description: Some of the instances. With neither a selector nor a count, all that
                         are left.
@@ -846,8 +846,8 @@ spec:
                           minimum: 0
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
-                          description: 'Takes only so many, by namespace and name: a number or a percentage
-                            of all. At least 1.'
+                          description: Takes only this number or percentage, by namespace and name. It
+                            takes at least 1.
                         approval:
                           description: Wait for `rollout approve` before this stage.
                           type: boolean
@@ -861,8 +861,8 @@ spec:
                             description: A recurring span of time.
                             properties:
                               kind:
-                                description: deny beats allow. Without any allow, all other times are
-                                  open.
+                                description: A `deny` window beats an `allow` window. Without any `allow`,
+                                  all other times are open.
                                 enum:
                                 - allow
                                 - deny
@@ -915,7 +915,8 @@ spec:
                                     required:
                                     - name
                                     type: object
-                                    description: Has token, or username and password, and may have ca.crt.
+                                    description: A Secret with `token`, or with `username` and `password`.
+                                      It may have `ca.crt`.
                                   query:
                                     description: A Go template of PromQL. It sees .stage.namespaces, .stage.instances
                                       and .revision.
@@ -941,23 +942,23 @@ spec:
                                   rule: has(self.min) || has(self.max)
                                 description: A measurement is good if each series is within this.
                               initialDelay:
-                                description: 'From the stage''s passing its gates to the first measurement.
-                                  Default: 0s.'
+                                description: 'The time from the stage''s passing its gates to the first
+                                  measurement. Default: 0s.'
                                 maxLength: 32
                                 pattern: ^([0-9]{1,6}[hms])+$
                                 type: string
                               interval:
-                                description: 'Between measurements, and at least 1s. Default: 1m.'
+                                description: 'The time between measurements, at least 1s. Default: 1m.'
                                 maxLength: 32
                                 pattern: ^([0-9]{1,6}[hms])+$
                                 type: string
                               count:
-                                description: 'How many must be good. Default: 3.'
+                                description: 'How many measurements must be good. Default: 3.'
                                 maximum: 1000
                                 minimum: 1
                                 type: integer
                               failureLimit:
-                                description: 'How many may fail. Default: 0.'
+                                description: 'How many measurements may fail. Default: 0.'
                                 maximum: 1000
                                 minimum: 0
                                 type: integer
@@ -980,7 +981,7 @@ spec:
                     maxItems: 20
                     type: array
                   maxConcurrent:
-                    description: 'How many instances may be unfinished at once. At least 1. Default: 25%.'
+                    description: 'How many instances may update at once, at least 1. Default: 25%.'
                     minimum: 0
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
@@ -995,14 +996,14 @@ spec:
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   minSoak:
-                    description: 'How long the new Pods of the first and last instances must stay Ready.
-                      Default: 30s.'
+                    description: 'How long the first and last instances'' new Pods must stay Ready. Default:
+                      30s.'
                     maxLength: 32
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   onFailure:
-                    description: Halt gives no more instances their turn. Rollback, the default, also
-                      returns the others.
+                    description: '`Halt` stops the rollout. `Rollback`, the default, also takes updated
+                      instances back.'
                     enum:
                     - Rollback
                     - Halt
@@ -1011,22 +1012,22 @@ spec:
                     description: 'Dry-run the revision for every instance first. Default: true.'
                     type: boolean
                   historyLimit:
-                    description: 'How many revisions are kept, besides any older ones in use. Default:
-                      10.'
+                    description: 'How many revisions are kept, besides those in use. Default: 10.'
                     maximum: 100
                     minimum: 0
                     type: integer
                   oldestRevision:
-                    description: A pin of an earlier revision than this no longer holds.
+                    description: Pins of earlier revisions no longer hold.
                     minimum: 0
                     type: integer
                   windows:
-                    description: 'When instances may get their turn. Default: always.'
+                    description: 'When instances may be updated. Default: always.'
                     items:
                       description: A recurring span of time.
                       properties:
                         kind:
-                          description: deny beats allow. Without any allow, all other times are open.
+                          description: A `deny` window beats an `allow` window. Without any `allow`, all
+                            other times are open.
                           enum:
                           - allow
                           - deny
@@ -1065,7 +1066,7 @@ spec:
                           required:
                           - name
                           type: object
-                          description: Its key address is a webhook's URL.
+                          description: A Secret whose key `address` holds a webhook's URL.
                         phases:
                           items:
                             enum:
@@ -1084,7 +1085,7 @@ spec:
                             type: string
                           maxItems: 12
                           type: array
-                          description: 'Default: those that need a person, and Complete.'
+                          description: 'The phases to report. Default: those that need a person, and `Complete`.'
                       required:
                       - secretRef
                       type: object
@@ -1094,7 +1095,7 @@ spec:
                 x-kubernetes-validations:
                 - message: each stage needs a name of its own
                   rule: '!has(self.stages) || self.stages.all(a, self.stages.exists_one(b, a.name == b.name))'
-                description: Makes each new content a revision, which reaches the members in stages.
+                description: Brings each edit to the members in stages.
             required:
             - template
             - generators
@@ -1104,7 +1105,7 @@ spec:
             properties:
               observedGeneration:
                 type: integer
-                description: The generation that this status describes.
+                description: The generation that this describes.
               conditions:
                 description: The results of the checks.
                 items:
@@ -1125,7 +1126,7 @@ spec:
                       description: The cause, as one word.
                       type: string
                     message:
-                      description: The object, the cause and what to do.
+                      description: Names the object and the cause, and says what to do.
                       type: string
                     observedGeneration:
                       type: integer
@@ -1148,62 +1149,60 @@ spec:
                     description: The number of instances.
                     type: integer
                   updated:
-                    description: Those that run the revision and are done.
+                    description: Instances that run the revision.
                     type: integer
                   failed:
-                    description: Those that count against maxFailures.
+                    description: Instances that count against `maxFailures`.
                     type: integer
                   skipped:
-                    description: Those that were deleted, frozen or suspended.
+                    description: Instances that were deleted, frozen or suspended.
                     type: integer
                   pinned:
-                    description: Those that were skipped for a pin.
+                    description: Instances skipped for a pin.
                     type: integer
                   unhealthyBefore:
-                    description: Those that were unhealthy on the stable revision. They never count as
-                      failed.
+                    description: Instances that were already unhealthy. They never count as failed.
                     type: integer
                   phase:
                     description: Preflight, Rejected, Progressing, Soaking, Analyzing, WaitingForApproval,
                       WaitingForWindow, Paused, Halted, RollingBack, RolledBack or Complete.
                     type: string
                   id:
-                    description: Of this try at the revision. The rollout commands name it.
+                    description: Identifies this try at the revision.
                     type: string
                   observedGeneration:
                     type: integer
-                    description: The Template's generation that this describes.
+                    description: The generation that this describes.
                   revision:
-                    description: The revision that the Template's spec has.
+                    description: The revision in the spec.
                     type: integer
                   stableRevision:
-                    description: The last revision whose rollout completed, or 0 if there is none.
+                    description: The last revision that completed, or 0.
                     type: integer
                   stage:
                     type: string
-                    description: The current stage, or the one at which the rollout stopped.
+                    description: The current or last stage.
                   stages:
-                    description: The progress of each.
+                    description: The name and counts of each stage.
                     items:
                       properties:
                         total:
                           description: The number of instances.
                           type: integer
                         updated:
-                          description: Those that run the revision and are done.
+                          description: Instances that run the revision.
                           type: integer
                         failed:
-                          description: Those that count against maxFailures.
+                          description: Instances that count against `maxFailures`.
                           type: integer
                         skipped:
-                          description: Those that were deleted, frozen or suspended.
+                          description: Instances that were deleted, frozen or suspended.
                           type: integer
                         pinned:
-                          description: Those that were skipped for a pin.
+                          description: Instances skipped for a pin.
                           type: integer
                         unhealthyBefore:
-                          description: Those that were unhealthy on the stable revision. They never count
-                            as failed.
+                          description: Instances that were already unhealthy. They never count as failed.
                           type: integer
                         name:
                           description: The stage's name.
@@ -1214,11 +1213,11 @@ spec:
                     type: array
                   approval:
                     type: string
-                    description: The name of the approval that it waits for.
+                    description: The approval that it waits for.
                   opensAt:
                     format: date-time
                     type: string
-                    description: 'While it waits for a window: when that opens.'
+                    description: When the awaited window opens.
                   analysis:
                     items:
                       properties:
@@ -1232,34 +1231,35 @@ spec:
                           description: Measurements outside it.
                           type: integer
                         values:
-                          description: The lowest and highest of the last measurement.
+                          description: The lowest and highest values of the last measurement.
                           items:
                             type: string
                           type: array
                         message:
-                          description: Why the last measurement says nothing, if so.
+                          description: Why the last measurement gave no result.
                           type: string
                         measuredAt:
                           format: date-time
                           type: string
-                          description: When that was.
+                          description: When the last measurement was made.
                       required:
                       - name
                       type: object
                     type: array
-                    description: The metrics of the last stage that has had some.
+                    description: The latest measurements.
                   stalled:
                     type: boolean
                     description: True if it won't complete unless someone acts.
                   failures:
-                    description: The first 20.
+                    description: The first 20 failed instances.
                     items:
                       properties:
                         instance:
-                          description: As namespace/name.
+                          description: The instance, as namespace/name.
                           type: string
                         reason:
-                          description: The cause, as one word.
+                          description: Its `Ready` reason, `Degraded` or `ProgressDeadlineExceeded`. A
+                            set adds `InvalidMember`, `NamespaceNotFound`, `OwnershipConflict` and `ScopeNotPermitted`.
                           type: string
                         message:
                           description: The start of the instance's own message.
@@ -1302,14 +1302,14 @@ spec:
                     description: What it waits for, or why it stopped.
                     type: string
                   history:
-                    description: The revisions that are kept.
+                    description: The kept revisions.
                     items:
                       properties:
                         revision:
-                          description: Its number.
+                          description: The revision's number.
                           type: integer
                         digest:
-                          description: Of its content.
+                          description: A digest of its content.
                           type: string
                         createdAt:
                           description: When the operator first saw it.
@@ -1339,46 +1339,46 @@ spec:
                     items:
                       type: string
                     type: array
-                    description: Only earlier revisions have declared these. Instances may still set them.
+                    description: Parameters of earlier revisions, which instances may still set.
                   reportRequest:
                     type: string
-                    description: By a new value, the rollout asks the watcher for a report on the instances.
+                    description: Internal. A new value asks the watcher for a report on the instances.
                   workflowID:
                     type: string
-                    description: The ID of the rollout's workflow in Temporal.
+                    description: Its workflow in Temporal.
                 type: object
-                description: 'With spec.rollout: how far the newest revision has come.'
+                description: The progress of the newest revision.
               revisionKey:
                 type: string
-                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside this
-                  object.'
+                description: The key of the rollout's encrypted ControllerRevisions.
               members:
                 description: The number of members.
                 type: integer
               ready:
-                description: Those whose instance is Ready.
+                description: Members that are Ready.
                 type: integer
               failed:
-                description: Those whose instance has failed, or can't be written.
+                description: Members that have failed or can't be written.
                 type: integer
               suspended:
-                description: Those whose instance is suspended.
+                description: Members that are suspended.
                 type: integer
               pinned:
-                description: Those whose instance is pinned. They are in the other counts too.
+                description: Pinned members, which are in the other counts too.
                 type: integer
               leaving:
-                description: The instances that are no members any more, and have yet to be deleted.
+                description: Former members that have yet to be deleted.
                 type: integer
               failures:
-                description: The first 20.
+                description: The first 20 failed members.
                 items:
                   properties:
                     instance:
-                      description: As namespace/name.
+                      description: The instance, as namespace/name.
                       type: string
                     reason:
-                      description: The cause, as one word.
+                      description: Its `Ready` reason, `Degraded` or `ProgressDeadlineExceeded`. A set
+                        adds `InvalidMember`, `NamespaceNotFound`, `OwnershipConflict` and `ScopeNotPermitted`.
                       type: string
                     message:
                       description: The start of the instance's own message.
@@ -1389,11 +1389,11 @@ spec:
                   type: object
                 type: array
               departures:
-                description: The first 20 of those that are leaving. Those that may hold data come first.
+                description: The first 20 that are leaving, beginning with those that may hold data.
                 items:
                   properties:
                     instance:
-                      description: As namespace/name.
+                      description: The instance, as namespace/name.
                       type: string
                     until:
                       description: When its grace period ends.
@@ -1409,14 +1409,14 @@ spec:
                 type: array
               fleetBeforeDepartures:
                 type: integer
-                description: 'While some are leaving: the number of instances that removal.limit is taken
-                  of.'
+                description: Internal. The number of instances before some began to leave. `removal.limit`
+                  is a percentage of this.
               heldRemovals:
                 type: string
-                description: Set while removals wait for approve-prune, to an ID of that very set.
+                description: Identifies the removals that wait for `approve-prune`.
               workflowID:
                 type: string
-                description: The ID of this set's workflow in Temporal.
+                description: Its workflow in Temporal.
             type: object
             description: How the fleet is doing. It does not grow with the fleet.
         required:

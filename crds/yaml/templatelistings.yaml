@@ -58,8 +58,8 @@ spec:
                               type: string
                             type: array
                         type: object
-                        description: Namespaces that are admitted. With neither this nor a selector, all
-                          are.
+                        description: These namespaces are admitted. With neither this nor a selector,
+                          all are.
                       deny:
                         properties:
                           literal:
@@ -68,11 +68,11 @@ spec:
                               type: string
                             type: array
                         type: object
-                        description: Namespaces that are refused, whatever else matches.
+                        description: These namespaces are refused, whatever else matches.
                     type: object
-                    description: Namespaces by name.
+                    description: Admits or refuses namespaces by name.
                   selector:
-                    description: Namespaces by their labels.
+                    description: Admits namespaces by their labels, besides those allowed by name.
                     properties:
                       matchLabels:
                         description: Labels that must all be present with these values.
@@ -116,9 +116,9 @@ spec:
                         type: array
                     type: object
                 type: object
-                description: As in the Template, but with a digest in place of each namespace's name.
+                description: The Template's rules, with a digest for each namespace's name.
               parameters:
-                description: Those of the revision that a new instance gets.
+                description: The parameters that a new instance may set.
                 items:
                   description: A parameter that instances may set.
                   properties:
@@ -159,12 +159,12 @@ spec:
                   type: object
                 type: array
               otherParameters:
-                description: Only other revisions declare these.
+                description: The parameters that only other revisions declare.
                 items:
                   type: string
                 type: array
               outputs:
-                description: The fields of an instance's status.outputs.
+                description: The names of the outputs' fields.
                 items:
                   type: string
                 type: array

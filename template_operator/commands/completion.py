@@ -17,7 +17,7 @@ class Shell(StrEnum):
 def completion(shell: Annotated[Shell, typer.Argument(help="bash, zsh or fish.")]) -> None:
     """Print the script that makes Tab complete commands, flags and names.
 
-    Load it with `source <(template-operator completion bash)`, or zsh. In fish, pipe it to
-    `source`.
+    Load it with `source <(template-operator completion bash)`. Do the same for zsh, after
+    `compinit`. In fish, pipe it to `source`.
     """
     typer.echo(shells.script(shell))

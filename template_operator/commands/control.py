@@ -32,11 +32,11 @@ def reconcile(
     template: OfTemplate = None,
     the_set: OfSet = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Until these passes end. Exits 1 unless they succeed.")
+        bool, typer.Option("--wait", help="Wait until the passes end, and print each result.")
     ] = False,
     timeout: Timeout = None,
 ) -> None:
-    """Start a pass now. A frozen or suspended instance stays so."""
+    """Render and apply again now. Generated values stay, and nothing is unfrozen or resumed."""
     import asyncio
 
     from template_operator.durations import timeout_seconds
@@ -79,7 +79,7 @@ def resume(
     template: OfTemplate = None,
     the_set: OfSet = None,
 ) -> None:
-    """Undo suspend, and apply what has accumulated."""
+    """Undo suspend, and apply the changes made meanwhile."""
     choice = _choice(names, everything, all_namespaces, selector, template, the_set)
     _edit(choice, namespace, kubeconfig, context, {"spec": {"suspend": None}}, "resumed")
 
@@ -95,7 +95,7 @@ def approve_prune(
     template: OfTemplate = None,
     the_set: OfSet = None,
 ) -> None:
-    """Show the orphans that are held, and let exactly those go.
+    """Show the held orphans, and approve deleting exactly those.
 
     For set/NAME, these are the instances that are leaving the set.
     """

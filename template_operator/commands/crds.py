@@ -12,12 +12,12 @@ from template_operator.errors import CommandError
 
 def crds(
     json_schema: Annotated[
-        bool, typer.Option("--json-schema", help="Print one JSON Schema for both kinds instead.")
+        bool, typer.Option("--json-schema", help="Print one JSON Schema for all kinds instead.")
     ] = False,
     schema_dir: Annotated[
         Path | None,
         typer.Option(
-            "--schema-dir", metavar="DIR", help="Write that and one for each kind here instead."
+            "--schema-dir", metavar="DIR", help="Write that, and one for each kind, here."
         ),
     ] = None,
 ) -> None:

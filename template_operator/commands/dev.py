@@ -29,7 +29,7 @@ def dev(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where the cluster's and Temporal's data are kept between runs.",
+            help="Keep the data here between runs.",
             show_default="~/.local/state/template-operator/dev",
         ),
     ] = None,
@@ -55,15 +55,14 @@ def dev(
             metavar="FILE",
             exists=True,
             dir_okay=False,
-            help="The chart's values for that role. Implies --chart-role. May be repeated.",
+            help="Use these chart values for the role. Implies --chart-role. Repeatable.",
         ),
     ] = None,
 ) -> None:
     """Run a local control plane, Temporal and the operator, until Ctrl-C.
 
-    The cluster has no nodes and no cloud: unless they are simulated, Pods stay Pending and
-    LoadBalancers get no address.
-    TEMPLATE_OPERATOR_* variables reach the operator, but for those that choose a cluster.
+    The cluster has no nodes, so Pods stay Pending. TEMPLATE_OPERATOR_* variables reach the
+    operator, except those that choose a cluster.
     """
     from template_operator.stack.signals import interruptible
 

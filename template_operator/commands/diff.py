@@ -25,7 +25,7 @@ def diff(
         str | None,
         flag(
             "trusted-namespaces",
-            "As the operator has it. Default: assume trust where it is needed, and say so.",
+            "The operator's setting. Without it, trust is assumed where needed, with a note.",
             metavar="LIST",
         ),
     ] = None,
@@ -35,17 +35,17 @@ def diff(
     read_only: Annotated[
         bool,
         typer.Option(
-            "--read-only", help="For CI: estimate, with no dry run and no right to read Secrets."
+            "--read-only", help="Estimate without a dry run or the right to read Secrets."
         ),
     ] = False,
     summary: Annotated[
-        bool, typer.Option("--summary", help="Count the objects by action and kind, with no diff.")
+        bool, typer.Option("--summary", help="Only count the objects, by action and kind.")
     ] = False,
 ) -> None:
     """Show what applying the files would delete, create and change, in every affected instance.
 
-    Follows child instances and the readers of sources, and writes nothing. Exits 0 without
-    differences, 1 with some, and 2 on an error or if an instance would fail.
+    It writes nothing. It exits with 0 if nothing would change, and with 1 if something would. It
+    exits with 2 on an error, an invalid Template, or an instance that would fail.
     """
     import asyncio
 

@@ -29,12 +29,12 @@ def helm(
         bool, typer.Option("--accept-changes", help="Go on even if objects would change.")
     ] = False,
     timeout: Annotated[
-        str, typer.Option(metavar="DURATION", help="How long to wait for Ready; 0 for ever.")
+        str, typer.Option(metavar="DURATION", help="Wait this long for Ready, or for ever if 0.")
     ] = DEFAULT_TIMEOUT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Print the Template and the instance for a Helm release, or move the release over to them."""
+    """Print a Template and an instance that can take over a Helm release."""
     import asyncio
 
     from template_operator.durations import timeout_seconds

@@ -14,7 +14,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-Output = Annotated[Format, typer.Option("--output", "-o", help="For people, or for programs.")]
+Output = Annotated[Format, typer.Option("--output", "-o", help="Print text or JSON.")]
 # Not TEMPLATE_OPERATOR_NAMESPACE, which is where the operator itself runs.
 Namespace = Annotated[
     str | None,
@@ -22,7 +22,7 @@ Namespace = Annotated[
         "--namespace",
         "-n",
         metavar="NAME",
-        help="Default: the context's.",
+        help="The namespace. Default: the context's.",
         autocompletion=suggestions.namespaces,
     ),
 ]
@@ -32,7 +32,9 @@ AllNamespaces = Annotated[
 InstanceName = Annotated[
     str,
     typer.Argument(
-        metavar="NAME", help="An instance, or tpli/NAME.", autocompletion=suggestions.instances
+        metavar="NAME",
+        help="An instance, as NAME or tpli/NAME.",
+        autocompletion=suggestions.instances,
     ),
 ]
 InstanceNames = Annotated[
@@ -47,21 +49,23 @@ InstanceOrTemplate = Annotated[
     str,
     typer.Argument(
         metavar="NAME",
-        help="An instance, tpli/NAME, tpl/NAME for a Template, or set/NAME.",
+        help="An instance, a Template as tpl/NAME, or a set as set/NAME.",
         autocompletion=suggestions.instances,
     ),
 ]
-AllInstances = Annotated[bool, typer.Option("--all", help="Every instance in the namespace.")]
+AllInstances = Annotated[bool, typer.Option("--all", help="Pick every instance in the namespace.")]
 Selector = Annotated[
     str | None,
-    typer.Option("--selector", "-l", metavar="LABELS", help="By label, as in tier=canary,!legacy."),
+    typer.Option(
+        "--selector", "-l", metavar="LABELS", help="Pick by label, as in `tier=canary,!legacy`."
+    ),
 ]
 OfTemplate = Annotated[
     str | None,
     typer.Option(
         "--template",
         metavar="[NAMESPACE/]NAME",
-        help="The instances of this Template.",
+        help="Pick the instances of this Template.",
         autocompletion=suggestions.templates_anywhere,
     ),
 ]
@@ -70,7 +74,7 @@ OfSet = Annotated[
     typer.Option(
         "--set",
         metavar="[NAMESPACE/]NAME",
-        help="The instances of this set.",
+        help="Pick the instances of this set.",
         autocompletion=suggestions.sets_anywhere,
     ),
 ]
@@ -80,7 +84,7 @@ Timeout = Annotated[
     typer.Option(
         "--timeout",
         metavar="DURATION",
-        help=f"Implies --wait. As in 90s or 1h30m; 0 for none. Default: {DEFAULT_TIMEOUT}.",
+        help=f"Wait this long, or for ever if 0. Implies --wait. Default: {DEFAULT_TIMEOUT}.",
     ),
 ]
 Filenames = Annotated[
@@ -89,8 +93,7 @@ Filenames = Annotated[
         "--filename",
         "-f",
         metavar="FILE",
-        help="A file, a folder or - with Templates, instances, sets and the sources of valueFrom. "
-        "Repeat it, or list more files after it.",
+        help="Read manifests from a file, a folder, or `-` for stdin. More files may follow.",
     ),
 ]
 MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", hidden=True)]
@@ -99,7 +102,7 @@ Charts = Annotated[
     typer.Option(
         "--chart",
         metavar="NAME=PATH",
-        help="Take the chart of this name from a local folder or archive. Repeatable.",
+        help="Take this chart from a local folder or archive. Repeatable.",
     ),
 ]
 

@@ -12,7 +12,9 @@ def pin(
     name: InstanceName,
     revision: Annotated[
         str | None,
-        typer.Option("--revision", metavar="N", help="A number or a digest. Default: its own."),
+        typer.Option(
+            "--revision", metavar="N", help="Its number or digest. Default: the current one."
+        ),
     ] = None,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,

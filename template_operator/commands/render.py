@@ -18,10 +18,10 @@ def render(
     filename: Filenames,
     more_files: MoreFiles = None,
     output: Annotated[
-        Format, typer.Option("--output", "-o", help="A YAML stream, or one JSON List.")
+        Format, typer.Option("--output", "-o", help="Print `yaml`, or one `json` List.")
     ] = Format.YAML,
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", help="For objects in the files that name none.")
+        str, typer.Option("--namespace", "-n", help="The namespace of manifests without one.")
     ] = "default",
     trusted_namespaces: Annotated[
         str,
@@ -41,7 +41,7 @@ def render(
     ] = False,
     chart: Charts = None,
     seed: Annotated[
-        int | None, typer.Option(help="Fix the random values and the time. Not for real secrets.")
+        int | None, typer.Option(help="Fix random values and the time, for tests only.")
     ] = None,
 ) -> None:
     """Print the objects that the instances and sets in the files would get. Needs no cluster."""

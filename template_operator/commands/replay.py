@@ -8,9 +8,10 @@ from template_operator.settings import DEFAULT_TASK_QUEUE, TaskQueue
 
 
 def replay(task_queue: TaskQueue = DEFAULT_TASK_QUEUE, output: Output = Format.TEXT) -> None:
-    """Replay the running workflows against this build: the check before an upgrade.
+    """Check that this build can take over the running workflows.
 
-    Needs TEMPORAL_ADDRESS and no cluster. Changes nothing. Exits 1 if one does not replay.
+    It needs TEMPORAL_ADDRESS and no cluster, and changes nothing. It names the workflows that fail
+    to replay, and then exits with 1.
     """
     import asyncio
 

@@ -23,11 +23,11 @@ def rbac(
     filename: Filenames,
     more_files: MoreFiles = None,
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", help="For objects in the files that name none.")
+        str, typer.Option("--namespace", "-n", help="The namespace of manifests without one.")
     ] = "default",
     all_namespaces: Annotated[
         bool,
-        typer.Option("--all-namespaces", "-A", help="For instances anywhere: only ClusterRoles."),
+        typer.Option("--all-namespaces", "-A", help="Print ClusterRoles, for instances anywhere."),
     ] = False,
     chart: Charts = None,
 ) -> None:
@@ -56,13 +56,19 @@ def rbac(
 def check_upgrade(
     trusted_namespaces: Annotated[
         str,
-        flag("trusted-namespaces", "As the operator has it, with its own.", metavar="LIST"),
+        flag(
+            "trusted-namespaces", "The operator's setting, with its own namespace.", metavar="LIST"
+        ),
     ] = "template-operator",
     chart_repositories: ChartRepositories = DEFAULT_CHART_REPOSITORIES,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """List the untrusted Templates that this version would refuse. Exits 1 if there are any."""
+    """List the untrusted Templates that this version would refuse.
+
+    These write a kind that the tenant identity may not, or pull from a URL that is not allowed. It
+    only reads, and follows no index or redirect. It exits with 1 if it finds any.
+    """
     import asyncio
 
     from rendering.allowed_urls import AllowedUrls

@@ -19,7 +19,7 @@ TemplateName = Annotated[
     str,
     typer.Argument(
         metavar="TEMPLATE",
-        help="A Template, tpl/NAME or set/NAME.",
+        help="A Template, or a set as set/NAME.",
         autocompletion=suggestions.templates,
     ),
 ]
@@ -30,11 +30,12 @@ def status(
     name: TemplateName,
     namespace: Namespace = None,
     watch: Annotated[
-        bool, typer.Option("--watch", "-w", help="Until it ends. Exits 0 at Complete, else 1.")
+        bool,
+        typer.Option("--watch", "-w", help="Wait for the end. Exit with 1 unless it completes."),
     ] = False,
     timeout: Annotated[
         str | None,
-        typer.Option("--timeout", metavar="DURATION", help="For --watch, as in 90s or 1h30m."),
+        typer.Option("--timeout", metavar="DURATION", help="Stop watching after this long."),
     ] = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
@@ -55,7 +56,7 @@ def history(
     name: TemplateName,
     namespace: Namespace = None,
     revision: Annotated[
-        int | None, typer.Option("--revision", metavar="N", help="Show what this one changed.")
+        int | None, typer.Option("--revision", metavar="N", help="Show what this revision changed.")
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -79,12 +80,12 @@ def approve(
     now: Annotated[bool, typer.Option("--now", help="Open the windows for this rollout.")] = False,
     revision: Annotated[
         str | None,
-        typer.Option("--revision", metavar="N", help="Refuse unless it is this number or digest."),
+        typer.Option("--revision", metavar="N", help="Approve only this number or digest."),
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Give the approval that it waits for."""
+    """Give the approval that the rollout waits for."""
     import asyncio
 
     from rollouts.approvals import EVERYTHING, NOW
@@ -107,7 +108,7 @@ def _add_request(verb: str, text: str) -> None:
     app.command(verb, help=text)(command)
 
 
-_add_request("pause", "Give no more instances their turn until resume.")
+_add_request("pause", "Update no more instances until resume.")
 _add_request("resume", "Undo pause.")
 _add_request("abort", "Return every instance to the stable revision.")
 _add_request("retry", "Try a refused revision again, from its preflight.")
@@ -120,7 +121,7 @@ def undo(
     to_revision: Annotated[
         int | None,
         typer.Option(
-            "--to-revision", metavar="N", help="Default: the last one before that completed."
+            "--to-revision", metavar="N", help="The revision. Default: the previous completed one."
         ),
     ] = None,
     kubeconfig: Kubeconfig = None,

@@ -18,17 +18,17 @@ def rotate(
         typer.Option(
             "--object",
             metavar="KIND/NAME",
-            help="Renew only the values in this object, and their copies. May be repeated.",
+            help="Renew only the values in this object, and their copies. Repeatable.",
         ),
     ] = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Until the pass ends. Exits 1 unless it succeeds.")
+        bool, typer.Option("--wait", help="Wait for the pass, as reconcile does.")
     ] = False,
     timeout: Timeout = None,
 ) -> None:
     """Give an instance new generated values, such as passwords and certificates.
 
-    Whatever has stored an old value, as a database does its password, is not told.
+    Only the objects change, so tell a database its new password yourself.
     """
     import asyncio
 

@@ -26,16 +26,19 @@ def _command(name: str, text: str, *, watches: bool, works: bool) -> Callable[..
 
 run = _command(
     "run",
-    "Run the operator: watcher and worker. Starts an embedded Temporal if none is set.",
+    "Run the watcher and the worker, with an embedded Temporal if no other is set.",
     watches=True,
     works=True,
 )
 watcher = _command(
     "watcher",
-    "Turn Kubernetes events into signals. Of several, one is active.",
+    "Turn Kubernetes events into signals. Only one watcher is active at a time.",
     watches=True,
     works=False,
 )
 worker = _command(
-    "worker", "Run workflows and their steps. Several share the work.", watches=False, works=True
+    "worker",
+    "Run workflows and their steps. Several workers share the work.",
+    watches=False,
+    works=True,
 )

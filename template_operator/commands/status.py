@@ -21,8 +21,9 @@ def status(
 ) -> None:
     """Explain one instance, or sum up the instances of tpl/NAME or set/NAME.
 
-    For an instance it shows conditions, objects, outputs and workflow. With TEMPORAL_ADDRESS set,
-    it adds the current step, the attempts and the next retry.
+    For an instance it shows the problem, conditions, parameters, objects and outputs. With
+    TEMPORAL_ADDRESS set, it adds the workflow's step, attempt and next retry, or warns if Temporal
+    does not answer.
     """
     import asyncio
 
@@ -66,8 +67,9 @@ def stuck(
 ) -> None:
     """List all that is wrong or waits for someone, by cause, each with the next step.
 
-    With -A it checks the operator and its Temporal too. With TEMPORAL_ADDRESS set, it adds the
-    attempts, the next retry and stranded workflows.
+    With -A and the right to list Leases, it checks that a watcher is active and reaches Temporal.
+    With TEMPORAL_ADDRESS set, it adds attempts, retries and why a change is unhandled. It exits
+    with 0 whatever it finds.
     """
     import asyncio
 

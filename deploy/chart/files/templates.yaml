@@ -67,11 +67,11 @@ spec:
                 maxLength: 4096
                 minLength: 1
                 type: string
-                description: 'Publishes the Template: this, its parameters and its outputs'' names are
-                  then public.'
+                description: 'Publishes the Template: this text, its parameters and its outputs'' names
+                  become public.'
               gotemplate:
                 type: string
-                description: A Go template, with Sprig's functions, that gives a YAML stream.
+                description: A Go template, with Sprig's functions, that gives YAML.
               helm:
                 properties:
                   chart:
@@ -124,7 +124,7 @@ spec:
                     type: string
                     description: The Helm release's name. Defaults to the instance's.
                   version:
-                    description: The major version of Helm that renders the chart.
+                    description: Render with Helm `v3`, the default, or `v4`.
                     enum:
                     - v3
                     - v4
@@ -133,9 +133,8 @@ spec:
                     type: string
                     description: A Go template that gives the chart's values as a mapping.
                   crds:
-                    description: 'For the chart''s crds folder. Create: those that are missing. Update
-                      (the default): also those that an earlier version of this chart wrote. None is ever
-                      deleted.'
+                    description: '`Create` adds what is missing of the `crds` folder, and `Skip` nothing.
+                      `Update`, the default, also upgrades it. Nothing is deleted.'
                     enum:
                     - Update
                     - Create
@@ -146,7 +145,7 @@ spec:
                     - Skip
                     - Run
                     type: string
-                    description: 'Whether the hooks of install, upgrade and delete run. Default: Run.'
+                    description: '`Run`, the default, or `Skip` the hooks of install, upgrade and delete.'
                   hookTimeout:
                     description: 'How long one hook may take. Default: 10m.'
                     maxLength: 32
@@ -155,10 +154,10 @@ spec:
                 required:
                 - chart
                 type: object
-                description: A Helm chart, rendered as `helm template` does.
+                description: A Helm chart to render.
               jinja2:
                 type: string
-                description: A Jinja2 template that gives a YAML stream.
+                description: A Jinja2 template that gives YAML.
               parameters:
                 description: The values that instances may set.
                 items:
@@ -170,7 +169,7 @@ spec:
                       minLength: 1
                       type: string
                     value:
-                      description: 'The default: any JSON.'
+                      description: The default, which may be any JSON.
                       x-kubernetes-preserve-unknown-fields: true
                     valueFrom:
                       properties:
@@ -247,8 +246,8 @@ spec:
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
-                              description: For one object, the default is as for a key. For a list, it
-                                is all namespaces.
+                              description: The source's namespace. For one object it defaults to that
+                                of the instance or Template, and for a list to all namespaces.
                             namespaceSelector:
                               description: List only in the namespaces with these labels.
                               properties:
@@ -306,7 +305,7 @@ spec:
                         outputRef:
                           properties:
                             instance:
-                              description: The instance's name. This one depends on it, as by dependsOn.
+                              description: The instance to read. It becomes a dependency, as with `dependsOn`.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -336,11 +335,10 @@ spec:
                           outputRef
                         rule: '[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.objectFieldRef),
                           has(self.outputRef)].exists_one(set, set)'
-                      description: Read the default from the cluster, with the Template's trust and not
-                        the instance's.
+                      description: Reads the default from the cluster, with the Template's trust.
                     defaultValue:
-                      description: Used when that source is missing or access is denied, never during
-                        an outage.
+                      description: Stands in if that source is missing or denied, but never during an
+                        outage.
                       x-kubernetes-preserve-unknown-fields: true
                     type:
                       enum:
@@ -350,8 +348,8 @@ spec:
                       - array
                       - object
                       type: string
-                      description: What a value must look like. Scalars reach the template as strings
-                        whatever their type.
+                      description: '`string`, `number`, `bool`, `array` or `object`. Scalars reach the
+                        template as strings.'
                     required:
                       description: Every instance must set it. The default is ignored.
                       type: boolean
@@ -359,8 +357,7 @@ spec:
                       description: No instance may set it.
                       type: boolean
                     exposeInStatus:
-                      description: Record the value in the instance's status, unless it was read from
-                        a Secret.
+                      description: Record the value in the instance's status, unless it is from a Secret.
                       type: boolean
                     description:
                       type: string
@@ -406,8 +403,8 @@ spec:
                               type: string
                             type: array
                         type: object
-                        description: Namespaces that are admitted. With neither this nor a selector, all
-                          are.
+                        description: These namespaces are admitted. With neither this nor a selector,
+                          all are.
                       deny:
                         properties:
                           literal:
@@ -416,11 +413,11 @@ spec:
                               type: string
                             type: array
                         type: object
-                        description: Namespaces that are refused, whatever else matches.
+                        description: These namespaces are refused, whatever else matches.
                     type: object
-                    description: Namespaces by name.
+                    description: Admits or refuses namespaces by name.
                   selector:
-                    description: Namespaces by their labels.
+                    description: Admits namespaces by their labels, besides those allowed by name.
                     properties:
                       matchLabels:
                         description: Labels that must all be present with these values.
@@ -464,7 +461,7 @@ spec:
                         type: array
                     type: object
                 type: object
-                description: 'Who may instantiate the Template. Absent: its own namespace only.'
+                description: 'The namespaces that may use the Template. Default: only its own.'
               applyAs:
                 properties:
                   serviceAccount:
@@ -482,13 +479,13 @@ spec:
                 x-kubernetes-validations:
                 - message: set exactly one of serviceAccount and instanceServiceAccount
                   rule: has(self.serviceAccount) != has(self.instanceServiceAccount)
-                description: 'The ServiceAccount that writes the objects. Absent: the operator for a Template
-                  in a trusted namespace, and else the tenant identity.'
+                description: 'The ServiceAccount that writes the objects. Default: the operator for a
+                  trusted Template, otherwise the tenant identity.'
               sync:
                 properties:
                   mode:
-                    description: 'off: apply once, then freeze. revert: follow changes and undo drift.
-                      strict: as revert, and the API server refuses others'' edits.'
+                    description: '`off`, the default, applies once. `revert` follows changes and undoes
+                      drift. `strict` also refuses edits by others.'
                     enum:
                     - 'off'
                     - revert
@@ -496,8 +493,8 @@ spec:
                     - false
                     x-kubernetes-preserve-unknown-fields: true
                   ignoreFields:
-                    description: 'Fields that others may change: dotted paths with [*] or [0], and \.
-                      for a dot in a key.'
+                    description: Fields that others may change, as dotted paths with `[*]`, `[0]` and
+                      `\.`.
                     items:
                       maxLength: 1024
                       minLength: 1
@@ -505,8 +502,7 @@ spec:
                     maxItems: 100
                     type: array
                   waveTimeout:
-                    description: 'How long a wave may take to pass its gate, as in 90s or 1h30m. Default:
-                      10m.'
+                    description: 'How long a wave may take to pass its gate. Default: 10m.'
                     maxLength: 32
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
@@ -514,15 +510,14 @@ spec:
                     minimum: 0
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
-                    description: 'A pass with more orphans deletes none until approve-prune: a number,
-                      or a percentage of the instance''s objects. Default: the operator''s --prune-limit.'
+                    description: 'Pruning more than this number or percentage of objects needs approval.
+                      Default: `--prune-limit`.'
                 type: object
                 description: What happens after the first apply.
               rollout:
                 properties:
                   stages:
-                    description: In order. An instance belongs to the first that takes it, or else to
-                      a last one, rest.
+                    description: An instance belongs to the first stage that takes it, or else to `rest`.
                     items:
                       description: Some of the instances. With neither a selector nor a count, all that
                         are left.
@@ -624,8 +619,8 @@ spec:
                           minimum: 0
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
-                          description: 'Takes only so many, by namespace and name: a number or a percentage
-                            of all. At least 1.'
+                          description: Takes only this number or percentage, by namespace and name. It
+                            takes at least 1.
                         approval:
                           description: Wait for `rollout approve` before this stage.
                           type: boolean
@@ -639,8 +634,8 @@ spec:
                             description: A recurring span of time.
                             properties:
                               kind:
-                                description: deny beats allow. Without any allow, all other times are
-                                  open.
+                                description: A `deny` window beats an `allow` window. Without any `allow`,
+                                  all other times are open.
                                 enum:
                                 - allow
                                 - deny
@@ -693,7 +688,8 @@ spec:
                                     required:
                                     - name
                                     type: object
-                                    description: Has token, or username and password, and may have ca.crt.
+                                    description: A Secret with `token`, or with `username` and `password`.
+                                      It may have `ca.crt`.
                                   query:
                                     description: A Go template of PromQL. It sees .stage.namespaces, .stage.instances
                                       and .revision.
@@ -719,23 +715,23 @@ spec:
                                   rule: has(self.min) || has(self.max)
                                 description: A measurement is good if each series is within this.
                               initialDelay:
-                                description: 'From the stage''s passing its gates to the first measurement.
-                                  Default: 0s.'
+                                description: 'The time from the stage''s passing its gates to the first
+                                  measurement. Default: 0s.'
                                 maxLength: 32
                                 pattern: ^([0-9]{1,6}[hms])+$
                                 type: string
                               interval:
-                                description: 'Between measurements, and at least 1s. Default: 1m.'
+                                description: 'The time between measurements, at least 1s. Default: 1m.'
                                 maxLength: 32
                                 pattern: ^([0-9]{1,6}[hms])+$
                                 type: string
                               count:
-                                description: 'How many must be good. Default: 3.'
+                                description: 'How many measurements must be good. Default: 3.'
                                 maximum: 1000
                                 minimum: 1
                                 type: integer
                               failureLimit:
-                                description: 'How many may fail. Default: 0.'
+                                description: 'How many measurements may fail. Default: 0.'
                                 maximum: 1000
                                 minimum: 0
                                 type: integer
@@ -758,7 +754,7 @@ spec:
                     maxItems: 20
                     type: array
                   maxConcurrent:
-                    description: 'How many instances may be unfinished at once. At least 1. Default: 25%.'
+                    description: 'How many instances may update at once, at least 1. Default: 25%.'
                     minimum: 0
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
@@ -773,14 +769,14 @@ spec:
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   minSoak:
-                    description: 'How long the new Pods of the first and last instances must stay Ready.
-                      Default: 30s.'
+                    description: 'How long the first and last instances'' new Pods must stay Ready. Default:
+                      30s.'
                     maxLength: 32
                     pattern: ^([0-9]{1,6}[hms])+$
                     type: string
                   onFailure:
-                    description: Halt gives no more instances their turn. Rollback, the default, also
-                      returns the others.
+                    description: '`Halt` stops the rollout. `Rollback`, the default, also takes updated
+                      instances back.'
                     enum:
                     - Rollback
                     - Halt
@@ -789,22 +785,22 @@ spec:
                     description: 'Dry-run the revision for every instance first. Default: true.'
                     type: boolean
                   historyLimit:
-                    description: 'How many revisions are kept, besides any older ones in use. Default:
-                      10.'
+                    description: 'How many revisions are kept, besides those in use. Default: 10.'
                     maximum: 100
                     minimum: 0
                     type: integer
                   oldestRevision:
-                    description: A pin of an earlier revision than this no longer holds.
+                    description: Pins of earlier revisions no longer hold.
                     minimum: 0
                     type: integer
                   windows:
-                    description: 'When instances may get their turn. Default: always.'
+                    description: 'When instances may be updated. Default: always.'
                     items:
                       description: A recurring span of time.
                       properties:
                         kind:
-                          description: deny beats allow. Without any allow, all other times are open.
+                          description: A `deny` window beats an `allow` window. Without any `allow`, all
+                            other times are open.
                           enum:
                           - allow
                           - deny
@@ -843,7 +839,7 @@ spec:
                           required:
                           - name
                           type: object
-                          description: Its key address is a webhook's URL.
+                          description: A Secret whose key `address` holds a webhook's URL.
                         phases:
                           items:
                             enum:
@@ -862,7 +858,7 @@ spec:
                             type: string
                           maxItems: 12
                           type: array
-                          description: 'Default: those that need a person, and Complete.'
+                          description: 'The phases to report. Default: those that need a person, and `Complete`.'
                       required:
                       - secretRef
                       type: object
@@ -872,9 +868,9 @@ spec:
                 x-kubernetes-validations:
                 - message: each stage needs a name of its own
                   rule: '!has(self.stages) || self.stages.all(a, self.stages.exists_one(b, a.name == b.name))'
-                description: Makes each new content a revision, which reaches the instances in stages.
+                description: Brings each edit to the instances in stages.
               objectRules:
-                description: Rules for single objects. Every one that matches applies, in order.
+                description: Rules for single objects. All that match apply, in order.
                 items:
                   description: How some of the rendered objects are treated.
                   properties:
@@ -895,9 +891,9 @@ spec:
                           type: string
                           description: The name, in which * stands for any text.
                       type: object
-                      description: Which objects. A field that is left out matches all.
+                      description: Selects the objects. A field that is left out matches all.
                     ignoreFields:
-                      description: As sync.ignoreFields, for these objects only.
+                      description: Works like `sync.ignoreFields`, for these objects only.
                       items:
                         maxLength: 1024
                         minLength: 1
@@ -926,13 +922,13 @@ spec:
                           type: string
                           description: CEL, tried last. If true, the object is healthy, and if not, Progressing.
                       type: object
-                      description: Expressions over apiVersion, kind, metadata, spec and status. Never
-                        tried on a Secret.
+                      description: CEL expressions over `apiVersion`, `kind`, `metadata`, `spec` and `status`.
+                        They are never tried on a Secret.
                   type: object
                 maxItems: 100
                 type: array
               outputs:
-                description: Values to lift into each instance's status.
+                description: Values to copy into each instance's status.
                 items:
                   description: Values lifted from rendered objects into the instance's status.
                   properties:
@@ -999,8 +995,8 @@ spec:
                       maxLength: 1024
                       minLength: 1
                       type: string
-                      description: 'With from: a JSONPath to an array, each object of which gives one
-                        entry.'
+                      description: A JSONPath to an array in the object of `from`. Each item gives one
+                        entry.
                     keyTemplate:
                       maxLength: 1024
                       minLength: 1
@@ -1050,7 +1046,7 @@ spec:
             properties:
               observedGeneration:
                 type: integer
-                description: The generation that this status describes.
+                description: The generation that this describes.
               conditions:
                 description: The results of the checks.
                 items:
@@ -1071,7 +1067,7 @@ spec:
                       description: The cause, as one word.
                       type: string
                     message:
-                      description: The object, the cause and what to do.
+                      description: Names the object and the cause, and says what to do.
                       type: string
                     observedGeneration:
                       type: integer
@@ -1094,62 +1090,60 @@ spec:
                     description: The number of instances.
                     type: integer
                   updated:
-                    description: Those that run the revision and are done.
+                    description: Instances that run the revision.
                     type: integer
                   failed:
-                    description: Those that count against maxFailures.
+                    description: Instances that count against `maxFailures`.
                     type: integer
                   skipped:
-                    description: Those that were deleted, frozen or suspended.
+                    description: Instances that were deleted, frozen or suspended.
                     type: integer
                   pinned:
-                    description: Those that were skipped for a pin.
+                    description: Instances skipped for a pin.
                     type: integer
                   unhealthyBefore:
-                    description: Those that were unhealthy on the stable revision. They never count as
-                      failed.
+                    description: Instances that were already unhealthy. They never count as failed.
                     type: integer
                   phase:
                     description: Preflight, Rejected, Progressing, Soaking, Analyzing, WaitingForApproval,
                       WaitingForWindow, Paused, Halted, RollingBack, RolledBack or Complete.
                     type: string
                   id:
-                    description: Of this try at the revision. The rollout commands name it.
+                    description: Identifies this try at the revision.
                     type: string
                   observedGeneration:
                     type: integer
-                    description: The Template's generation that this describes.
+                    description: The generation that this describes.
                   revision:
-                    description: The revision that the Template's spec has.
+                    description: The revision in the spec.
                     type: integer
                   stableRevision:
-                    description: The last revision whose rollout completed, or 0 if there is none.
+                    description: The last revision that completed, or 0.
                     type: integer
                   stage:
                     type: string
-                    description: The current stage, or the one at which the rollout stopped.
+                    description: The current or last stage.
                   stages:
-                    description: The progress of each.
+                    description: The name and counts of each stage.
                     items:
                       properties:
                         total:
                           description: The number of instances.
                           type: integer
                         updated:
-                          description: Those that run the revision and are done.
+                          description: Instances that run the revision.
                           type: integer
                         failed:
-                          description: Those that count against maxFailures.
+                          description: Instances that count against `maxFailures`.
                           type: integer
                         skipped:
-                          description: Those that were deleted, frozen or suspended.
+                          description: Instances that were deleted, frozen or suspended.
                           type: integer
                         pinned:
-                          description: Those that were skipped for a pin.
+                          description: Instances skipped for a pin.
                           type: integer
                         unhealthyBefore:
-                          description: Those that were unhealthy on the stable revision. They never count
-                            as failed.
+                          description: Instances that were already unhealthy. They never count as failed.
                           type: integer
                         name:
                           description: The stage's name.
@@ -1160,11 +1154,11 @@ spec:
                     type: array
                   approval:
                     type: string
-                    description: The name of the approval that it waits for.
+                    description: The approval that it waits for.
                   opensAt:
                     format: date-time
                     type: string
-                    description: 'While it waits for a window: when that opens.'
+                    description: When the awaited window opens.
                   analysis:
                     items:
                       properties:
@@ -1178,34 +1172,35 @@ spec:
                           description: Measurements outside it.
                           type: integer
                         values:
-                          description: The lowest and highest of the last measurement.
+                          description: The lowest and highest values of the last measurement.
                           items:
                             type: string
                           type: array
                         message:
-                          description: Why the last measurement says nothing, if so.
+                          description: Why the last measurement gave no result.
                           type: string
                         measuredAt:
                           format: date-time
                           type: string
-                          description: When that was.
+                          description: When the last measurement was made.
                       required:
                       - name
                       type: object
                     type: array
-                    description: The metrics of the last stage that has had some.
+                    description: The latest measurements.
                   stalled:
                     type: boolean
                     description: True if it won't complete unless someone acts.
                   failures:
-                    description: The first 20.
+                    description: The first 20 failed instances.
                     items:
                       properties:
                         instance:
-                          description: As namespace/name.
+                          description: The instance, as namespace/name.
                           type: string
                         reason:
-                          description: The cause, as one word.
+                          description: Its `Ready` reason, `Degraded` or `ProgressDeadlineExceeded`. A
+                            set adds `InvalidMember`, `NamespaceNotFound`, `OwnershipConflict` and `ScopeNotPermitted`.
                           type: string
                         message:
                           description: The start of the instance's own message.
@@ -1248,14 +1243,14 @@ spec:
                     description: What it waits for, or why it stopped.
                     type: string
                   history:
-                    description: The revisions that are kept.
+                    description: The kept revisions.
                     items:
                       properties:
                         revision:
-                          description: Its number.
+                          description: The revision's number.
                           type: integer
                         digest:
-                          description: Of its content.
+                          description: A digest of its content.
                           type: string
                         createdAt:
                           description: When the operator first saw it.
@@ -1285,32 +1280,31 @@ spec:
                     items:
                       type: string
                     type: array
-                    description: Only earlier revisions have declared these. Instances may still set them.
+                    description: Parameters of earlier revisions, which instances may still set.
                   reportRequest:
                     type: string
-                    description: By a new value, the rollout asks the watcher for a report on the instances.
+                    description: Internal. A new value asks the watcher for a report on the instances.
                   workflowID:
                     type: string
-                    description: The ID of the rollout's workflow in Temporal.
+                    description: Its workflow in Temporal.
                 type: object
-                description: 'With spec.rollout: how far the newest revision has come.'
+                description: The progress of the newest revision.
               revisionKey:
                 type: string
-                description: 'With spec.rollout: the key of the encrypted ControllerRevisions beside this
-                  object.'
+                description: The key of the rollout's encrypted ControllerRevisions.
               phase:
                 type: string
-                description: Valid, Invalid (a broken spec) or Error (a chart that can't be pulled or
-                  rendered).
+                description: '`Valid`, `Invalid` for a broken spec, or `Error` if the chart can''t be
+                  pulled or rendered.'
               reason:
                 type: string
-                description: The reason of the first check that failed, or else of Valid.
+                description: The reason of the first failed check, or else of `Valid`.
               message:
                 type: string
                 description: That check's message.
               syncMode:
                 type: string
-                description: spec.sync.mode as a word, also where it is absent or an unquoted off.
+                description: The sync mode, for `kubectl get`.
             type: object
             description: Whether the Template is usable. Instances never wait for it.
         required:
