@@ -17,6 +17,11 @@ _BLOCK = re.compile(r"```(sh|text)\n(.*?) *```", re.DOTALL)
 _FAILING = re.compile(r"^(.*?) +# exits with (\d)$", re.MULTILINE)
 
 
+def blocks(page):
+    """The language and the content of each block that is run or compared."""
+    return _BLOCK.findall((ROOT / page).read_text())
+
+
 def follow(page, stack, namespace, folder):
     """As a user whose context has that namespace, beside the examples. Returns each output."""
     config = yaml.safe_load(stack.kubeconfig.read_text())
@@ -26,7 +31,7 @@ def follow(page, stack, namespace, folder):
     env = os.environ | stack.env | {"KUBECONFIG": str(folder / "kubeconfig")}
 
     said = []
-    for language, block in _BLOCK.findall((ROOT / page).read_text()):
+    for language, block in blocks(page):
         if language == "sh":
             said.append(_run(textwrap.dedent(block), folder, env))
             continue
