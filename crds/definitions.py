@@ -122,6 +122,10 @@ def _root_schema(model: type[Model]) -> Json:
         "metadata": {"type": "object"},
     }
     schema["required"] = ["spec"]
+    # We always write a status whole. Tracking an owner for each of its fields would make that
+    # write a third dearer for the API server.
+    if status := schema["properties"].get("status"):
+        status["x-kubernetes-map-type"] = "atomic"
     return schema
 
 

@@ -242,3 +242,15 @@ def test_an_instance_of_the_same_name_takes_back_what_it_kept(team, cluster):
         f"{GROUP}/released-by"
         in released["metadata"]["annotations"].keys() - taken["metadata"]["annotations"]
     )
+
+
+def test_an_applied_manifest_with_an_empty_status_leaves_the_status_alone(cluster, team):
+    before = team.run(config_map("a"))
+    exported = {key: before[key] for key in ("apiVersion", "kind", "spec")} | {"status": {}}
+    exported["metadata"] = {"name": "app", "namespace": team.namespace}
+    path = f"/apis/{before['apiVersion']}/namespaces/{team.namespace}/templateinstances/app"
+    headers = {"Content-Type": "application/apply-patch+yaml"}
+
+    after = cluster.request("PATCH", path, exported, headers, fieldManager="gitops")
+
+    assert after["status"]["renderedResources"] == before["status"]["renderedResources"]

@@ -790,6 +790,7 @@ spec:
                 description: Its workflow in Temporal.
             type: object
             description: What was applied, and why anything is stuck.
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

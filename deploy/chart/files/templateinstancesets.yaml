@@ -1419,6 +1419,7 @@ spec:
                 description: Its workflow in Temporal.
             type: object
             description: How the fleet is doing. It does not grow with the fleet.
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

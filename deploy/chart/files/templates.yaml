@@ -1307,6 +1307,7 @@ spec:
                 description: The sync mode, for `kubectl get`.
             type: object
             description: Whether the Template is usable. Instances never wait for it.
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
