@@ -196,9 +196,6 @@ class Client:
                     return name
         return None
 
-    async def server_version(self) -> str:
-        return str((await self.transport.request("GET", "/version"))["gitVersion"])
-
     async def username(self) -> str:
         review = await self.create(
             {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}

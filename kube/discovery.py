@@ -55,6 +55,7 @@ class Discovery:
         self._preferred: dict[tuple[str, str], Resource] = {}
         self._stale: set[str] = set()
         self._fetched_at = 0.0
+        self._version: str | None = None
         self._refreshing = asyncio.Lock()
 
     async def resource(self, api_version: str, kind: str) -> Resource:
@@ -99,6 +100,12 @@ class Discovery:
         }
         return tuple(sorted(versions | kinds))
 
+    async def server_version(self) -> str:
+        """Is as fresh as the list of APIs."""
+        if self._version is None:
+            self._version = str((await self._transport.request("GET", "/version"))["gitVersion"])
+        return self._version
+
     async def refresh(self) -> None:
         """Callers that wait together share one fetch, begun after each of them asked."""
         asked_at = time.monotonic()
@@ -108,12 +115,12 @@ class Discovery:
             started_at = time.monotonic()
             groups = [*await self._fetch("/api"), *await self._fetch("/apis")]
             self._store(groups)
-            self._fetched_at = started_at
+            self._fetched_at, self._version = started_at, None
 
     async def _fetch(self, path: str) -> list[Json]:
         document = await self._transport.request("GET", path, headers=_AGGREGATED)
         if document.get("kind") != "APIGroupDiscoveryList":
-            raise Unavailable("the API server has no aggregated discovery: 1.30 or later is needed")
+            raise Unavailable("the API server has no aggregated discovery: 1.33 or later is needed")
         return list(document.get("items") or [])
 
     def _store(self, groups: list[Json]) -> None:

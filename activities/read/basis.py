@@ -111,7 +111,7 @@ async def helm_environment(tools: Toolbox, template: Template) -> HelmEnvironmen
             raise Failure(Reason.TEMPLATE_EXECUTION_FAILED, message, outage=True)
     api_versions = await kube.discovery.api_versions(_API_LIST_MAX_AGE)
     release = ReleaseFacts.of(template.spec.helm)
-    version = await kube.server_version()
+    version = await kube.discovery.server_version()
     allowed = tools.urls_allowed_in(template.metadata.namespace)
     return HelmEnvironment(
         version, api_versions, secret, is_exact=True, release=release, allowed_urls=allowed

@@ -13,6 +13,7 @@ from typing import Any, NotRequired, TypedDict
 from urllib.parse import urlsplit
 
 from rendering import limits, yaml
+from rendering.chart_questions import may_ask_the_cluster
 from rendering.chart_revision import chart_at_revision
 from rendering.fault import Fault, FaultKind
 from rendering.sandbox import process_limits
@@ -29,7 +30,7 @@ class Release(TypedDict):
     kube_version: str
     api_versions: list[str]
     server: NotRequired[str]
-    """The URL of a HelmServer, which replaces the two fields above."""
+    """The URL of a HelmServer, which replaces the two fields above for a chart that needs it."""
     version: NotRequired[str]
     """Of the program: `v3` or `v4`."""
     is_upgrade: NotRequired[bool]
@@ -58,7 +59,7 @@ def template(release: Release, values: dict[str, Any]) -> str:
     arguments.append(f"--namespace={release['namespace']}")
     arguments += ["--is-upgrade"] * release.get("is_upgrade", False)
     variables = {}
-    if server := release.get("server"):
+    if (server := release.get("server")) and may_ask_the_cluster(release["chart"]):
         arguments += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
         # Helm 3 asks the server for capabilities only with this flag, which Helm 4 refuses here.
         arguments += ["--validate"] * (release.get("version") != "v4")
@@ -200,7 +201,7 @@ def _environment(home: Path) -> dict[str, str]:
         "KUBECONFIG": os.devnull,
         "HELM_REPOSITORY_CONFIG": str(home / "repositories.yaml"),
         "HELM_REGISTRY_CONFIG": str(home / "config.json"),
-        "GOMAXPROCS": "2",
+        "GOMAXPROCS": "1",
         "GOGC": "400",  # A run is short, and a quarter of it would go into collecting garbage.
         "GOMEMLIMIT": f"{limits.MEMORY_BYTES * 3 // 4}B",
     }
