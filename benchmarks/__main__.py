@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import uvloop
 
-from benchmarks import fleet, neighbours, offline, ours, peers, rollouts, sets
+from benchmarks import fleet, neighbours, offline, ours, peers, rollouts, sets, versus_helm
 from benchmarks.report import print_report
 from benchmarks.rig import say
 
@@ -12,32 +12,45 @@ from benchmarks.rig import say
 @dataclass(frozen=True)
 class Sizes:
     samples: int = 25
+    rounds: int = 5
+    batch: int = 150
     few: int = 500
     many: int = 10_000
+    largest: int = 25_000
     mixed: int = 2000
     objects: int = 2000
     idle: int = 300
     starts: int = 3
 
 
-QUICK = Sizes(samples=5, few=50, many=1000, mixed=200, objects=200, idle=10)
-SMOKE = Sizes(samples=1, few=6, many=10, mixed=10, objects=10, idle=1, starts=1)
+QUICK = Sizes(samples=5, rounds=1, few=50, many=1000, largest=2500, mixed=200, objects=200, idle=10)
+SMOKE = Sizes(
+    samples=1,
+    rounds=1,
+    batch=4,
+    few=12,
+    many=10,
+    largest=20,
+    mixed=10,
+    objects=10,
+    idle=1,
+    starts=1,
+)
 PARTS = {
     part.__name__: part
     for part in (
+        versus_helm.versus_helm,
         peers.helm,
         peers.kopf,
         peers.floor,
         ours.latency,
-        ours.throughput,
-        ours.chart,
         ours.large,
         fleet.scale,
         fleet.mixed,
         fleet.workers,
         neighbours.hostile,
         rollouts.rollout,
-        rollouts.rollout_scale,
+        rollouts.growth,
         rollouts.small_rollouts,
         sets.instance_set,
         offline.template_tests,
@@ -47,7 +60,7 @@ PARTS = {
 
 def main():
     parser = argparse.ArgumentParser(
-        prog="make bench ARGS=", description="Prints the targets' table."
+        prog="make bench ARGS=", description="Prints tables of figures."
     )
     parser.add_argument(
         "--only", nargs="+", choices=PARTS, default=list(PARTS), help="parts to run"

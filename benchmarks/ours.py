@@ -7,7 +7,7 @@ from statistics import median
 from temporalio.client import Client
 
 from benchmarks import workload
-from benchmarks.rig import REQUESTS, fresh_rig, is_healthy, runs_generation, scrape
+from benchmarks.rig import REQUESTS, fresh_rig, scrape
 from crds.names import RECONCILE_ANNOTATION
 from crds.refs import ObjectRef
 from kube.client import Selection
@@ -113,45 +113,3 @@ async def large(sizes):
             figures[size] = await rig.create_one(places[0], published["metadata"]["name"]) / count
             await rig.settle(operator, places)
         return figures
-
-
-async def throughput(sizes):
-    async with fresh_rig() as rig:
-        operator = await warm_operator(rig)
-        places = await rig.places("many", sizes.few)
-        figures = await _creation(rig, operator, places, "web")
-        before, started = rig.cpu_seconds(), time.perf_counter()
-        await rig.publish(workload.template(greeting="changed"))
-        seconds = await rig.instances.until_all(places, runs_generation(2)) - started
-        figures["cpu"]["update"] = _per_instance(rig.cpu_seconds() - before, places)
-        return figures | {"update_rate": len(places) / seconds}
-
-
-async def chart(sizes):
-    async with fresh_rig() as rig:
-        operator = await warm_operator(rig)
-        with workload.chart_template(rig.stack.state_dir) as template:
-            await rig.publish(template)
-            warm_up, *places = await rig.places("many", sizes.few + 1)
-            await rig.create_one(warm_up, "chart")
-            return await _creation(rig, operator, places, "chart")
-
-
-async def _creation(rig, operator, places, template):
-    before, started = rig.cpu_seconds(), time.perf_counter()
-    seconds = await rig.create_all(places, lambda _: template)
-    until_ready = rig.cpu_seconds()
-    healthy_at = await rig.instances.until_all(places, is_healthy)
-    await rig.settle(operator, places)
-    return {
-        "rate": len(places) / seconds,
-        "healthy_rate": len(places) / (healthy_at - started),
-        "cpu": {
-            "ready": _per_instance(until_ready - before, places),
-            "healthy": _per_instance(rig.cpu_seconds() - before, places),
-        },
-    }
-
-
-def _per_instance(cpu, places):
-    return {name: round(used / len(places), 4) for name, used in cpu.items()}

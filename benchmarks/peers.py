@@ -18,13 +18,30 @@ from template_operator.tools import program
 _STEPS = ("TemplateResolved", "TargetNamespaceAllowed", "ParametersValid", "Rendered", "Applied")
 
 
+def helm_on(rig):
+    """Returns a function that runs a verb of Helm for one release of the local chart."""
+    chart = workload.write_chart(rig.stack.state_dir / "chart")
+    env = os.environ | rig.stack.env | {"KUBECACHEDIR": str(rig.stack.state_dir / "cache")}
+
+    async def run(place, verb, *flags):
+        namespace, name = place
+        command = [program("helm3"), verb, name, chart, "--namespace", namespace, *flags]
+        child = await asyncio.create_subprocess_exec(
+            *command, env=env, stdout=asyncio.subprocess.DEVNULL
+        )
+        if await child.wait():
+            raise RuntimeError(f"helm {verb} {name} failed")
+
+    return run
+
+
 async def _one_and_many(rig, create, sizes, width):
     seconds = []
     for place in await rig.places("single", sizes.samples):
         started = time.perf_counter()
         await create(place)
         seconds.append(time.perf_counter() - started)
-    places = await rig.places("many", sizes.few)
+    places = await rig.places("many", sizes.batch)
     started = time.perf_counter()
     await side_by_side(places, create, width)
     return {"one": median(seconds), "rate": len(places) / (time.perf_counter() - started)}
@@ -32,22 +49,8 @@ async def _one_and_many(rig, create, sizes, width):
 
 async def helm(sizes):
     async with fresh_rig() as rig:
-        chart = workload.write_chart(rig.stack.state_dir / "chart")
-        env = os.environ | rig.stack.env | {"KUBECACHEDIR": str(rig.stack.state_dir / "cache")}
-
-        async def run(verb, *flags, place):
-            namespace, name = place
-            command = [program("helm3"), verb, name, chart, "--namespace", namespace, *flags]
-            child = await asyncio.create_subprocess_exec(
-                *command, env=env, stdout=asyncio.subprocess.DEVNULL
-            )
-            if await child.wait():
-                raise RuntimeError(f"helm {verb} {name} failed")
-
-        figures = await _one_and_many(rig, lambda p: run("install", place=p), sizes, width=4)
-        places, started = workload.places("many", sizes.few), time.perf_counter()
-        await side_by_side(places, lambda p: run("upgrade", "--set=greeting=changed", place=p), 4)
-        return figures | {"update_rate": len(places) / (time.perf_counter() - started)}
+        run = helm_on(rig)
+        return await _one_and_many(rig, lambda place: run(place, "install"), sizes, width=4)
 
 
 async def kopf(sizes):
@@ -68,7 +71,7 @@ async def kopf(sizes):
             warm_up, *singles = await rig.places("single", sizes.samples + 1)
             await rig.create_one(warm_up)
             one = median([await rig.create_one(place) for place in singles])
-            places = await rig.places("many", sizes.few)
+            places = await rig.places("many", sizes.batch)
             return {"one": one, "rate": len(places) / await rig.create_all(places)}
         finally:
             operator.stop()

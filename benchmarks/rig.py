@@ -23,7 +23,7 @@ from template_operator.stack.operator import OperatorProcess
 REQUESTS = "template_operator_api_requests_total"
 WAITING = "template_operator_signals_waiting"
 _STEPS = "template_operator_step_duration_seconds_count"
-_PATIENCE = 1800
+_PATIENCE = 3600
 
 
 def say(message):
@@ -112,9 +112,9 @@ class Rig:
         self.lookouts.append(Lookout(self.kube, selection, self.group))
         return self.lookouts[-1]
 
-    async def places(self, prefix, count):
+    async def places(self, prefix, count, per_namespace=workload.PER_NAMESPACE):
         """Their namespaces are made here, outside any measurement."""
-        places = workload.places(prefix, count)
+        places = workload.places(prefix, count, per_namespace)
         for name in sorted({namespace for namespace, _ in places}):
             await self.kube.create(
                 {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}

@@ -10,7 +10,7 @@ import yaml
 from benchmarks import workload
 from benchmarks.neighbours import beside
 from benchmarks.ours import warm_operator
-from benchmarks.rig import REQUESTS, fresh_rig, is_healthy, reason, say, scrape
+from benchmarks.rig import REQUESTS, fresh_rig, is_healthy, peak_memory, reason, say, scrape
 from benchmarks.tenants import HOME
 from crds.names import API_VERSION
 from kube.client import Selection
@@ -59,12 +59,17 @@ async def rollout(sizes):
         return figures | {"unstaged": await rig.instances.until_all(places, is_updated) - started}
 
 
-async def rollout_scale(sizes):
-    return {"small": await _cost(sizes.many // 10), "large": await _cost(sizes.many)}
+async def growth(sizes):
+    """The small fleet runs before and after the large one, which takes long enough for a drift."""
+    before, large, after = [await _life(n) for n in (sizes.few, sizes.largest, sizes.few)]
+    return {"small": {key: (before[key] + after[key]) / 2 for key in before}, "large": large}
 
 
-async def _cost(count):
-    """Each instance has one ConfigMap, so that its own work hides little of the rollout's."""
+async def _life(count):
+    """Gives the seconds per instance of a creation, a rollout and a restart.
+
+    Each instance has one ConfigMap, so that its own work hides little of what grows with the fleet.
+    """
 
     def published(greeting):
         text = yaml.safe_dump(workload.objects("{{ .instance.name }}", None, greeting)[0])
@@ -75,19 +80,24 @@ async def _cost(count):
         templates = rig.look_out(Selection(API_VERSION, "Template"))
         await rig.publish(published("hello"))
         places = await rig.places("many", count)
-        await rig.create_all(places, lambda _: _PLACE[1])
-        await rig.settle(operator, places)
+        await rig.until_namespace_works(places[-1][0])
+        async with peak_memory(operator) as peak:
+            seconds = {"creation": await rig.create_all(places, lambda _: _PLACE[1])}
+            await rig.settle(operator, places)
 
-        say(f"  rolling out to {count}")
-        requests, cpu = (await scrape(operator))[REQUESTS], rig.cpu_seconds()
-        started = time.perf_counter()
-        await rig.publish(published("staged"))
-        ended = await templates.until(_PLACE, _has_completed(2))
-        return {
-            "seconds": (ended - started) / count,
-            "requests": ((await scrape(operator))[REQUESTS] - requests) / count,
-            "cpu": {name: used / count for name, used in (rig.cpu_seconds() - cpu).items()},
-        }
+            say(f"  rolling out to {count}")
+            requests, started = (await scrape(operator))[REQUESTS], time.perf_counter()
+            await rig.publish(published("staged"))
+            seconds["rollout"] = await templates.until(_PLACE, _has_completed(2)) - started
+            requests = (await scrape(operator))[REQUESTS] - requests
+            await rig.settle(operator, places)
+
+            started = await rig.restart(operator)
+            seconds["restart"] = await rig.until_caught_up(operator) - started
+        totals = seconds | {"all": sum(seconds.values()), "requests": requests}
+        figures = {name: total / count for name, total in totals.items()} | {"memory": peak[0]}
+        say(f"  {count}: {figures}")
+        return figures
 
 
 async def small_rollouts(sizes):

@@ -49,9 +49,9 @@ _CHART = {
 }
 
 
-def places(prefix, count):
+def places(prefix, count, per_namespace=PER_NAMESPACE):
     """The namespace and name of each of `count` instances or releases."""
-    return [(f"{prefix}-{i // PER_NAMESPACE}", f"app-{i}") for i in range(count)]
+    return [(f"{prefix}-{i // per_namespace}", f"app-{i}") for i in range(count)]
 
 
 def template(name="web", greeting="hello"):

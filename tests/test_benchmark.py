@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-PARTS = ("helm", "throughput", "scale")
-MEASURES = ("helm install", "helm upgrade", "a restart", "Drift made", "Peak memory")
+PARTS = ("versus_helm", "growth", "scale")
+MEASURES = ("helm install", "helm upgrade", "a restart", "Drift made", "Peak memory", "Rollout")
 
 
 @pytest.mark.cluster
 @pytest.mark.release_check
 @pytest.mark.timeout(600)
-def test_a_smoke_run_prints_the_targets():
+def test_a_smoke_run_prints_the_figures():
     command = [sys.executable, "-m", "benchmarks", "--smoke", "--only", *PARTS]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
 
