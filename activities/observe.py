@@ -1,5 +1,6 @@
 """The observe step reads outputs and health from the live objects, without a render."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -22,7 +23,7 @@ from activities.store.instance import Instance
 from activities.store.inventory import PRUNE
 from activities.target.target import Owned, Target
 from crds.conditions import ConditionType, Reason, find_condition
-from crds.instance import Wait
+from crds.instance import RenderedResource, Wait
 from crds.names import UPSTREAM_OBJECT_FINALIZER
 from crds.refs import Identity
 from crds.template import Template
@@ -48,7 +49,8 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
     if status.rendered_resources is None and status.wait is None:
         return Observation(is_unfinished=_is_unfinished(instance, request))
 
-    found = await each(await target.read(instance.inventory.entries), partial(_settle, attempt))
+    entries = _entries_to_read(instance, template, request)
+    found = await each(await target.read(entries), partial(_settle, attempt))
     orphans = _orphans_in_prune(instance, request) | _blocked_orphans(instance)
     others = [owned for owned in found if owned.entry.ref.identity not in orphans]
     wanted = [owned for owned in others if not (owned.entry.hook or owned.entry.held)]
@@ -77,7 +79,19 @@ async def _observe(attempt: Attempt, request: ObserveRequest) -> Observation:
         wait_is_over=bool(wait) and obstacle is None,
         is_unfinished=is_synced and _is_unfinished(attempt.instance, request),
         next_look_in=findings.assessment.next_look_in,
+        unsettled_kinds=findings.assessment.unsettled_kinds,
     )
+
+
+def _entries_to_read(
+    instance: Instance, template: Template | None, request: ObserveRequest
+) -> Sequence[RenderedResource]:
+    """Leaves out the kinds that can't change the result, if health is all that is asked for."""
+    entries, is_ready = instance.inventory.entries, instance.status.phase == "Ready"
+    is_plain = template and not (template.spec.outputs or request.orphans)
+    if request.only_kinds and is_ready and is_plain and not request.watches.unwatched:
+        return [entry for entry in entries if entry.ref.gvk in request.only_kinds]
+    return entries
 
 
 def _is_unfinished(instance: Instance, request: ObserveRequest) -> bool:

@@ -22,7 +22,8 @@ from watcher.stranded import Examiner
 from watcher.temporal import Workflows
 from workflows.signals import Cause
 
-_PASS_SECONDS, _OBSERVATION_SECONDS = 0.5, 0.15
+_PASS_SECONDS, _OBSERVATION_SECONDS = 0.5, 0.3
+_URGENT_PASS_SECONDS = 2.0  # Many urgent passes run at once, so each takes longer.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Delivery:
         """A result that the status is about to show needs no query, which costs half a pass."""
         uid, is_shown = before.subject.uid, False
         if self._is_outdated(before):
-            is_shown = await self._shows(uid, lambda now: not self._is_outdated(now), _PASS_SECONDS)
+            seconds = _URGENT_PASS_SECONDS if signal.lane == Lane.URGENT else _PASS_SECONDS
+            is_shown = await self._shows(uid, lambda now: not self._is_outdated(now), seconds)
         elif signal.lane == Lane.HEALTH and before.health == Reason.PROGRESSING:
             is_shown = await self._shows(uid, lambda now: now != before, _OBSERVATION_SECONDS)
         if is_shown:

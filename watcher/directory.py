@@ -145,14 +145,17 @@ class Directory:
     def signal_health(self, subject: Subject, reason: str) -> None:
         self.signal_instance(subject, reason, Lane.HEALTH, Cause.STATUS, paced=True)
 
-    def signal_progress(self, known: KnownInstance, reason: str) -> None:
+    def signal_progress(self, known: KnownInstance, gvk: str) -> None:
         """Reports a change of an object's status, which is urgent if anything waits for it.
 
         Waits have a flow of their own, so that a flood of edits in the namespace holds up no wave.
+        A gate that is awaited is judged on a read of all objects, since a watch may lag.
         """
-        lane = Lane.URGENT if self._is_awaited(known) else Lane.HEALTH
-        flow = f"waits in {known.subject.namespace}"
-        self.signal_instance(known.subject, reason, lane, Cause.STATUS, paced=True, flow=flow)
+        lane, kinds = (Lane.URGENT, ()) if self._is_awaited(known) else (Lane.HEALTH, (gvk,))
+        reason, flow = f"an object of {gvk} changed", f"waits in {known.subject.namespace}"
+        self.signal_instance(
+            known.subject, reason, lane, Cause.STATUS, paced=True, flow=flow, progress_in=kinds
+        )
 
     def _is_awaited(self, known: KnownInstance) -> bool:
         """Tells whether its next wave or hook, a parent, a dependent or a rollout waits for it."""

@@ -170,7 +170,7 @@ class ObjectWatches(KindWatches):
             cause = _cause(old, new)
         reason = f"an object of {gvk} {'changed' if new else 'went'}"
         if cause == Cause.STATUS and new and not new.feeds_outputs:
-            self._directory.signal_progress(instance, reason)
+            self._directory.signal_progress(instance, gvk)
         elif cause:
             self._directory.signal_instances([instance.subject.uid], cause, reason, paced=True)
 

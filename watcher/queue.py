@@ -66,6 +66,7 @@ class QueuedSignal:
     applied_as: str = ""
     feedback: bool = False
     late_kinds: tuple[str, ...] = ()
+    progress_in: tuple[str, ...] = ()
     dependent_namespaces: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
     """A set is to look at its members in these."""
@@ -93,6 +94,8 @@ class QueuedSignal:
         self.unfinalized_kinds = tuple({*self.unfinalized_kinds, *other.unfinalized_kinds})
         self.applied_as = other.applied_as or self.applied_as
         self.late_kinds = tuple({*self.late_kinds, *other.late_kinds})
+        is_progress = self.progress_in and other.progress_in
+        self.progress_in = tuple({*self.progress_in, *other.progress_in}) if is_progress else ()
         self.namespaces = tuple(dict.fromkeys([*self.namespaces, *other.namespaces]))
         if len(self.namespaces) > _MOST_NAMESPACES:  # A survey covers them all.
             self.cause, self.namespaces = Cause.CHANGE, ()

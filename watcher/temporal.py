@@ -96,6 +96,7 @@ class Workflows:
             queued.late_kinds,
             queued.dependent_namespaces,
             queued.applied_as,
+            queued.progress_in,
         )
         with self._delivering(handle.id, start=start):
             if start:

@@ -125,6 +125,7 @@ class InstanceWorkflow:
         except steps.StepFailed:  # Assume the worst, and poll again soon.
             seen = Observation(sources_changed=bool(request.sources_digest), outputs_pending=True)
             self._state.observation_failed(workflow.time())
+        self._state.progress.unsettled = seen.unsettled_kinds
         self._state.plan_polling(seen.outputs_pending, workflow.time())
         self._schedule.read_pods_in(seen.next_look_in, workflow.time())
         self._state.follow_wait(seen, workflow.time())

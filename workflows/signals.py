@@ -39,6 +39,8 @@ class Signal:
     dependent_namespaces: tuple[str, ...] = ()
     applied_as: str = ""
     """With `unfinalized_kinds`, this is the text of the instance's last `status.appliedAs`."""
+    progress_in: tuple[str, ...] = ()
+    """If set, all that has happened is a change of status in these kinds, which nothing awaits."""
 
 
 @dataclass(frozen=True, slots=True)

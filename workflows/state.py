@@ -23,6 +23,7 @@ from activities.runtime.contracts import (
     WatchState,
 )
 from crds.refs import ObjectRef, Subject
+from workflows.progress import Progress
 from workflows.schedule import RECHECK_SECONDS, Schedule
 from workflows.signals import Cause, Signal
 
@@ -58,6 +59,7 @@ class InstanceState:
     """These came since the last change, and name an object in the way. A pass reports one."""
     dependent_namespaces: tuple[str, ...] = ()
     applied_as: str = ""
+    progress: Progress = field(default_factory=Progress)
 
     @property
     def applied(self) -> Applied | None:
@@ -86,6 +88,7 @@ class InstanceState:
         self.unfinalized_kinds = tuple(sorted({*self.unfinalized_kinds, *signal.unfinalized_kinds}))
         self.applied_as = signal.applied_as or self.applied_as
         self.late_kinds = tuple(sorted({*self.late_kinds, *signal.late_kinds}))
+        self.progress.signalled(signal.progress_in)
         if signal.cause == Cause.CHANGE and not (self.cause and self.schedule.pass_is_due(now)):
             self.cause = signal.reason
         if signal.cause == Cause.CHANGE:
@@ -97,7 +100,7 @@ class InstanceState:
 
     def begun_by(self, signal: Signal) -> "InstanceState":
         """A new workflow's state, as it would be after that signal."""
-        state = replace(self, schedule=Schedule())
+        state = replace(self, schedule=Schedule(), progress=Progress())
         state.signalled(signal, 0)
         return state
 
@@ -106,11 +109,13 @@ class InstanceState:
 
     def begin_pass(self, now: float) -> PassRequest:
         for_drift = self.schedule.begin_pass(now)
+        self.progress.begin_step()
         cause, self.cause = self.cause or (DRIFT if for_drift else ""), ""
         return replace(self._request(cause), late_kinds=self.late_kinds, for_drift=for_drift)
 
     def begin_repair(self, now: float) -> PassRequest:
         self.schedule.begin_repair(now)
+        self.progress.begin_step()
         in_the_way = tuple(filter(None, (refusal.in_the_way for refusal in self.refusals)))
         return replace(self._request(DRIFT), in_the_way=in_the_way)
 
@@ -142,6 +147,7 @@ class InstanceState:
                 return
             case Applied():
                 self.last = replace(result, orphans=(), unannounced="")  # The cleanup keeps those.
+                self.progress.unsettled = result.unsettled_kinds
                 if schedule.pass_at is None:  # Otherwise an object may have come after the search.
                     self.late_kinds = ()
                 schedule.pass_succeeded(now, repaired=result.written if request.for_drift else "")
@@ -179,7 +185,8 @@ class InstanceState:
 
     def begin_observation(self, now: float, orphans: tuple[ObjectRef, ...]) -> ObserveRequest:
         digest = self._sources_digest if self.schedule.begin_observation(now) else ""
-        return ObserveRequest(self.subject, self.watches, self.schedule.fight_over, orphans, digest)
+        fight_over, kinds = self.schedule.fight_over, self.progress.begin_step()
+        return ObserveRequest(self.subject, self.watches, fight_over, orphans, digest, kinds)
 
     def follow_wait(self, seen: Observation, now: float) -> None:
         """Watches end a wait. The only timer is that of its timeout."""

@@ -45,6 +45,12 @@ class Assessment:
         return min(filter(None, (one.next_look_in for one in self.pods.values())), default=None)
 
     @property
+    def unsettled_kinds(self) -> tuple[str, ...]:
+        """Lists the kinds with an object that is in trouble, or whose Pods are being followed."""
+        troubled = (ref for ref in self.unpassed if self.unpassed[ref] or self.unhealthy[ref])
+        return tuple(sorted({ref.gvk for ref in (*troubled, *self.pods)}))
+
+    @property
     def health(self) -> tuple[Reason, str]:
         return worst_of(self.unhealthy)
 

@@ -85,4 +85,5 @@ def _result_of(ending: Ending, latest: Instance) -> PassResult:
                 freezes=freezes(snapshot.template) and not prune.awaits_consent,
                 inputs_digest=snapshot.basis.digest,
                 next_look_in=ending.findings.assessment.next_look_in,
+                unsettled_kinds=ending.findings.assessment.unsettled_kinds,
             )

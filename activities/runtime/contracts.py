@@ -30,6 +30,8 @@ UnfinalizedKinds = Annotated[tuple[str, ...], Field(alias="abandoned")]
 
 The API server does that when a delete began before the finalizer was added.
 """
+UnsettledKinds = tuple[str, ...] | None
+"""The objects of all other kinds are healthy and have passed their gate. None if not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +149,7 @@ class Applied(_PassResult):
     """If the pass's Event is left to the prune, this says what was written."""
     next_look_in: float | None = None
     """Pods are due to be read again after this many seconds."""
+    unsettled_kinds: UnsettledKinds = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -218,6 +221,8 @@ class ObserveRequest:
     """A pending prune is deleting these."""
     sources_digest: SourcesDigest = ""
     """If set, the sources are read again and compared with it."""
+    only_kinds: tuple[str, ...] = ()
+    """If set, the objects of all other kinds were healthy, and no watch has seen them change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,6 +239,7 @@ class Observation:
     """The status shows a failure, a wait or a pending write that is not the pending prune's."""
     next_look_in: float | None = None
     """Pods are due to be read again after this many seconds."""
+    unsettled_kinds: UnsettledKinds = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ def install(stack, chart, *flags):
 
 
 def replay(stack, cluster):
-    """Does what the runbook says for the embedded Temporal."""
+    """Does what the manual says for the embedded Temporal."""
     port = free_port()
     forward = ["port-forward", *OPERATOR, "deployment/template-operator", f"{port}:7233"]
     command = [stack.bin_dir / "kubectl", f"--kubeconfig={stack.kubeconfig}", *forward]

@@ -24,7 +24,7 @@ def signals(changed, *others):
     directory = Directory(instances, {}, queue)
     for each in instances.values():
         directory.reindex(None, each)
-    directory.signal_progress(changed, "a test")
+    directory.signal_progress(changed, "apps/v1/Deployment")
     directory.signal_instance(changed.subject, "an edit")
     return posted
 
