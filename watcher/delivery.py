@@ -77,7 +77,7 @@ class Delivery:
             change.set()
 
     async def _until_done(self, signal: QueuedSignal, before: KnownInstance) -> None:
-        """A result that the status is about to show needs no query, which costs half a pass."""
+        """A result that the status is about to show needs no question to Temporal."""
         uid, is_shown = before.subject.uid, False
         if self._is_outdated(before):
             seconds = _URGENT_PASS_SECONDS if signal.lane == Lane.URGENT else _PASS_SECONDS

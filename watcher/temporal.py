@@ -10,12 +10,13 @@ from itertools import starmap
 
 import structlog
 from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
-from temporalio.client import Client, WorkflowQueryFailedError, WorkflowQueryRejectedError
+from temporalio.client import Client
 from temporalio.common import SearchAttributePair, TypedSearchAttributes
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.runtime.contracts import (
+    APPLY,
     LONGEST_WORKFLOW_ID,
     Watches,
     instance_workflow_id,
@@ -30,18 +31,17 @@ from watcher.diagnosis import Diagnosis, diagnose
 from watcher.queue import ROLLOUT, QueuedSignal, Undelivered
 from watcher.search_attributes import SearchAttributes
 from workflows import display
-from workflows.display import POSITION, Position
 from workflows.instance import INSTANCE_WORKFLOW
 from workflows.instance_set import SET_WORKFLOW, SetState
 from workflows.rollout import REPLACED_WORKFLOWS, ROLLOUT_WORKFLOW
-from workflows.signals import CURRENT_STEP, LOOK_AGAIN, REPORT, PackedReport, SetSignal, Signal
+from workflows.signals import LOOK_AGAIN, REPORT, PackedReport, SetSignal, Signal
 from workflows.state import VERSION, InstanceState
 from workflows.steps import WORKFLOW_TASK_TIMEOUT
 from workflows.template import TEMPLATE_WORKFLOW
 
 _RPC_TIMEOUT = timedelta(seconds=10)
-_BACK_PRESSURE_TIMEOUT = timedelta(seconds=5)
-_LONGEST_APPLY_AWAITED = 30
+_LONGEST_TASK_AWAITED, _LONGEST_APPLY_AWAITED = 5, 30
+_FIRST_LOOK, _SLOWEST_LOOK = 0.03, 0.25
 _KIND_OF_PREFIX = {
     "templateinstance": INSTANCE_KIND,
     "template": TEMPLATE_KIND,
@@ -147,22 +147,23 @@ class Workflows:
         self.problem = None
 
     async def wait_until_done(self, queued: QueuedSignal) -> None:
-        """Queries the workflow, which answers only after the local activities that a signal began.
+        """Waits for the workflow's task, which includes its local activities, and for an apply.
 
-        A large apply is a regular activity, which has to be polled. A slow render is not waited
-        for, or one hanging repository would hold up the lane.
+        A slow render is not waited for, or one hanging repository would hold up the lane.
+
+        This must not be a query. One that crosses a signal can hand that signal to the worker
+        ahead of its task, and the history then fails to replay.
         """
         handle = self._temporal.get_workflow_handle(_workflow_id(queued.kind, queued.subject))
-        query = partial(handle.query, rpc_timeout=_BACK_PRESSURE_TIMEOUT)
-        deadline = time.monotonic() + _LONGEST_APPLY_AWAITED
-        with suppress(RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError):
-            if queued.kind != INSTANCE_KIND:
-                await query(CURRENT_STEP)
-                return
-            while (
-                await query(POSITION, result_type=Position)
-            ).applying and time.monotonic() < deadline:
-                await asyncio.sleep(0.2)
+        began = time.monotonic()
+        with suppress(RPCError):
+            while (waited := time.monotonic() - began) < _LONGEST_APPLY_AWAITED:
+                await asyncio.sleep(min(_FIRST_LOOK + waited / 2, _SLOWEST_LOOK))
+                found = (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).raw_description
+                steps = {each.activity_type.name for each in found.pending_activities}
+                has_task = found.HasField("pending_workflow_task")
+                if not (APPLY.name in steps or (has_task and waited < _LONGEST_TASK_AWAITED)):
+                    return
 
     async def diagnose(self, kind: str, subject: Subject) -> Diagnosis | None:
         return await diagnose(self._temporal, _workflow_id(kind, subject))

@@ -40,7 +40,6 @@ class Position:
 
     step: str
     next_at: float | None
-    applying: bool = False
 
 
 class Display:
@@ -48,23 +47,20 @@ class Display:
         self.step = "Starting"
         self._next_at: float | None = None
         self._state = state
-        self._applying = False
         if state.version < 2:  # Those runs went by the server's word.
             known = workflow.info().typed_search_attributes
             state.attributes = {k.name: v for k in SEARCH_ATTRIBUTES if (v := known.get(k))}
-        workflow.set_query_handler(
-            POSITION, lambda: Position(self.step, self._next_at, self._applying)
-        )
+        workflow.set_query_handler(POSITION, lambda: Position(self.step, self._next_at))
 
-    def working(self, step: str, *, applying: bool = False) -> str:
-        self.step, self._next_at, self._applying = step, None, applying
+    def working(self, step: str) -> str:
+        self.step, self._next_at = step, None
         workflow.set_current_details(f"**Step:** {step}")
         return step
 
     def waiting(self, cleanup: Cleanup, next_at: float | None) -> None:
         last, pending = self._state.last, cleanup.pending_deletes
         stage, self.step = self._stage(cleanup)
-        self._next_at, self._applying = next_at, False
+        self._next_at = next_at
         parts = [f"**Step:** {self.step}"]
         if stage == Stage.FAILING and isinstance(last, Failed):
             parts.append(f"**Problem:** {as_text(f'{last.reason}: {last.message}')}")

@@ -94,8 +94,7 @@ class InstanceWorkflow:
         return result
 
     async def _apply(self, request: PassRequest, rendered: Rendered) -> PassResult:
-        summary = f"Validate and apply the objects ({rendered.size})"
-        self._display.working(summary, applying=True)
+        summary = self._display.working(f"Validate and apply the objects ({rendered.size})")
         request = replace(request, render_key=rendered.render_key)
         try:
             return await steps.run(APPLY, request, summary, rendered.size)
