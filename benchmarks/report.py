@@ -7,6 +7,7 @@ _AGAINST_HELM = {
     "Creation, until healthy": ("warm, healthy", "install"),
     "Creation in one namespace, just after a start": ("cold", "install"),
     "Creation from a chart": ("chart", "install"),
+    "Creation from a chart that asks the cluster": ("asking", "install"),
     "An update, against `helm upgrade`": ("update", "upgrade"),
 }
 _CPU_COLUMNS = {
@@ -14,6 +15,7 @@ _CPU_COLUMNS = {
     "warm, healthy": "Until healthy",
     "update": "An update",
     "chart": "A chart",
+    "asking": "A chart that asks",
 }
 
 

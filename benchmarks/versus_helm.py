@@ -18,11 +18,12 @@ async def versus_helm(sizes):
 
 
 async def _round(count):
-    """Helm installs in two halves, which stand between our three kinds of creation."""
+    """Helm installs in two halves, which stand between our kinds of creation."""
     async with fresh_rig() as rig:
         helm, figures = helm_on(rig), {}
         cold = await rig.places("cold", count, per_namespace=count)
-        warm, charted = await rig.places("warm", count), await rig.places("chart", count + 1)
+        warm = await rig.places("warm", count)
+        charted = {name: await rig.places(name, count // 2 + 1) for name in ("chart", "asking")}
         releases = await rig.places("helm", count)
         await rig.until_namespace_works(releases[-1][0])
 
@@ -55,10 +56,11 @@ async def _round(count):
         await rig.publish(workload.template())
         await create("warm", warm, "web")
         await run_helm("install again", releases[1::2], "install")
-        with workload.chart_template(rig.stack.state_dir) as template:
-            await rig.publish(template)
-            await rig.create_one(charted[0], "chart")
-            await create("chart", charted[1:], "chart")
+        for name, (first, *others) in charted.items():
+            with workload.chart_template(rig.stack.state_dir, asks=name == "asking") as template:
+                await rig.publish(template)
+                await rig.create_one(first, name)
+                await create(name, others, name)
         await measure("update", update())
         await rig.settle(operator, warm)
         await run_helm("upgrade", releases, "upgrade", "--set=greeting=changed")

@@ -47,6 +47,7 @@ _CHART = {
         objects("{{ .Release.Name }}", None, "{{ .Values.greeting }}")
     ),
 }
+_QUESTION = {"templates/ask.yaml": '# {{ .Capabilities.APIVersions.Has "apps/v1" }}'}
 
 
 def places(prefix, count, per_namespace=PER_NAMESPACE):
@@ -105,11 +106,14 @@ def write_chart(folder: Path):
 
 
 @contextmanager
-def chart_template(folder: Path):
-    """A Template of that chart, from a repository on loopback."""
+def chart_template(folder: Path, *, asks=False):
+    """A Template of that chart, from a repository on loopback.
+
+    With `asks` it asks for the cluster's APIs, as most public charts do, so Helm needs a server.
+    """
     with HttpRepository() as repository:
-        repository.add(package_chart(folder, "web", _CHART))
-        yield template_of("chart", helm={"chart": repository.chart("web")})
+        repository.add(package_chart(folder, "web", _CHART | (_QUESTION if asks else {})))
+        yield template_of("asking" if asks else "chart", helm={"chart": repository.chart("web")})
 
 
 def template_of(name, namespace=PLATFORM, **spec):
