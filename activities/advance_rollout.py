@@ -11,7 +11,8 @@ from activities.outbound.outbox import hand_over
 from activities.read.revision import stored_or_recovered
 from activities.report.subjects import AnyRolled, load_rolled
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import AdvanceRequest, RolloutView, rollout_workflow_id
+from activities.runtime.contracts.rollouts import AdvanceRequest, RolloutView
+from activities.runtime.contracts.workflow_ids import rollout_workflow_id
 from activities.runtime.failure import SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.ledger import LedgerStore

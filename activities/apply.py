@@ -22,7 +22,14 @@ from activities.render import render
 from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.outcomes import Outcome
 from activities.report.passes import PassApplied, PassSkipped, PassWaits, freezes_at_once
-from activities.runtime.contracts import Applied, Deleting, Gone, PassRequest, PassResult, Rendered
+from activities.runtime.contracts.instances import (
+    Applied,
+    Deleting,
+    Gone,
+    PassRequest,
+    PassResult,
+    Rendered,
+)
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as, masked
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

@@ -6,7 +6,7 @@ So an answer also shows that the watcher and the API server are at work.
 from contextlib import suppress
 
 from activities.report.subjects import load_rolled
-from activities.runtime.contracts import RolloutRequest
+from activities.runtime.contracts.rollouts import RolloutRequest
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 

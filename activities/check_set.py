@@ -1,7 +1,7 @@
 """This step keeps a set's finalizer and the policy that locks its instances."""
 
 from activities.report.instance_set import SetRecord
-from activities.runtime.contracts import SetChecked
+from activities.runtime.contracts.sets import SetChecked
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, raise_new_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.revisions import discard_all, reset_ledger

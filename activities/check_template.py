@@ -8,7 +8,7 @@ from activities.read.revision import staged_template, staging_of, stored_or_reco
 from activities.read.template import is_permitted
 from activities.report.instance_set import SetRecord
 from activities.report.template import Checks, TemplateRecord
-from activities.runtime.contracts import TemplateVerdict
+from activities.runtime.contracts.instances import TemplateVerdict
 from activities.runtime.failure import Failure, SubjectDeleting, SubjectGone, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.ledger import LedgerStore

@@ -17,7 +17,7 @@ from activities.read.dependencies import dependents_of
 from activities.read.principal import current_record, recorded
 from activities.read.waits import current_entry
 from activities.report.cleanup import DeletionWaits, Disposed, IdentityChanged
-from activities.runtime.contracts import CleanupRequest, CleanupResult, PendingDelete
+from activities.runtime.contracts.instances import CleanupRequest, CleanupResult, PendingDelete
 from activities.runtime.failure import SubjectGone, is_new_outage, is_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

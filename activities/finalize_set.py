@@ -7,7 +7,7 @@ from activities.act.disposal import instance_at_work
 from activities.members.open_set import OpenSet
 from activities.members.removal import let_go
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import PendingDelete
+from activities.runtime.contracts.instances import PendingDelete
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 from activities.store.revisions import discard_all

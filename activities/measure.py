@@ -5,7 +5,7 @@ import time
 from activities.outbound.calls import CallFailed
 from activities.outbound.prometheus import extremes_of
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import MeasureRequest
+from activities.runtime.contracts.rollouts import MeasureRequest
 from activities.runtime.toolbox import Toolbox
 from activities.store.ledger import LedgerStore
 from crds.controls import Metric

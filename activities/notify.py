@@ -1,7 +1,7 @@
 """This step makes one attempt to post a rollout's notice to a webhook."""
 
 from activities.outbound.calls import CallFailed, post, read_secret
-from activities.runtime.contracts import Notification
+from activities.runtime.contracts.rollouts import Notification
 from activities.runtime.toolbox import Toolbox
 from activities.store.events import announce
 from crds.names import API_VERSION

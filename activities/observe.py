@@ -16,7 +16,7 @@ from activities.read.waits import obstacle_at, running_hook
 from activities.report.draft import failed_step
 from activities.report.findings import Observed
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import Observation, ObserveRequest, Obstacle
+from activities.runtime.contracts.instances import Observation, ObserveRequest, Obstacle
 from activities.runtime.failure import Failure, SubjectGone, UnlessItFails, raise_new_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

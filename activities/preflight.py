@@ -18,7 +18,7 @@ from activities.read.revision import staged_template
 from activities.report.instance_set import SetRecord
 from activities.report.subjects import AnyRolled, load_rolled
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import PreflightRequest
+from activities.runtime.contracts.rollouts import PreflightRequest
 from activities.runtime.failure import Failure, SubjectGone, Superseded, UnlessItFails, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

@@ -7,7 +7,7 @@ from activities.act.disposal import Disposal
 from activities.act.fence import Outdated, PruneFence
 from activities.act.pending import cleanup_result
 from activities.report.cleanup import Pruned
-from activities.runtime.contracts import CleanupRequest, CleanupResult
+from activities.runtime.contracts.instances import CleanupRequest, CleanupResult
 from activities.runtime.failure import Failure, SubjectGone, raise_new_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.inventory import entry_for

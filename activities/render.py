@@ -15,7 +15,7 @@ from activities.read.template import freezes, require_permitted, template_for, w
 from activities.read.waits import running_hook, wait_for
 from activities.report.ending import Ending, end_pass, failed_pass, named
 from activities.report.passes import PassSkipped, PassWaits
-from activities.runtime.contracts import Deleting, Gone, PassRequest, PassResult, Rendered
+from activities.runtime.contracts.instances import Deleting, Gone, PassRequest, PassResult, Rendered
 from activities.runtime.failure import (
     Failure,
     SubjectDeleting,

@@ -17,7 +17,7 @@ from activities.read.template import freezes, read_template, require_permitted, 
 from activities.report.findings import DriftRepaired
 from activities.report.outcomes import Outcomes
 from activities.report.passes import Intent
-from activities.runtime.contracts import PassRequest, Repaired
+from activities.runtime.contracts.instances import PassRequest, Repaired
 from activities.runtime.failure import SubjectGone, UnlessItFails, masker_for
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

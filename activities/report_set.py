@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from activities.report.instance_set import SetRecord
-from activities.runtime.contracts import SetReport
+from activities.runtime.contracts.sets import SetReport
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 from activities.store.roster import RosterStore

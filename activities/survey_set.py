@@ -15,7 +15,7 @@ from activities.plan.consent import Consent
 from activities.plan.holds import Held, take_approval
 from activities.runtime.activity import new_step_id
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import Surveyed
+from activities.runtime.contracts.sets import Surveyed
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 from activities.store.roster import RosterStore

@@ -11,7 +11,7 @@ from activities.members.contents import Contents
 from activities.members.open_set import OpenSet
 from activities.members.writing import write_member
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import Synced, SyncRequest
+from activities.runtime.contracts.sets import Synced, SyncRequest
 from activities.runtime.failure import SubjectGone
 from activities.runtime.toolbox import Toolbox
 from activities.store.record import CONFLICT_ATTEMPTS

@@ -28,8 +28,9 @@ from activities.render import render
 from activities.repair import repair
 from activities.report.bugs import report_bug
 from activities.report_set import report_set
-from activities.runtime import contracts
 from activities.runtime.activity import as_activity
+from activities.runtime.contracts import instances, rollouts, sets
+from activities.runtime.contracts.step import Step
 from activities.runtime.shares import NamespaceShares
 from activities.runtime.toolbox import Toolbox
 from activities.survey_set import survey_set
@@ -61,24 +62,24 @@ def new_renderer(state_dir: Path, memory_limit: int | None = None) -> Renderer:
 
 def _activities(tools: Toolbox, concurrency: int) -> list[Callable[..., Any]]:
     snapshots = new_snapshot_cache()
-    steps: list[tuple[contracts.Step[Any, Any], Callable[..., Any]]] = [
-        (contracts.RENDER, partial(render, tools, snapshots)),
-        (contracts.APPLY, partial(apply, tools, snapshots)),
-        (contracts.REPAIR, partial(repair, tools)),
-        (contracts.OBSERVE, partial(observe, tools)),
-        (contracts.PRUNE, partial(prune, tools)),
-        (contracts.FINALIZE, partial(finalize, tools)),
-        (contracts.CHECK_TEMPLATE, partial(check_template, tools)),
-        (contracts.CHECK_SET, partial(check_set, tools)),
-        (contracts.SURVEY_SET, partial(survey_set, tools)),
-        (contracts.SYNC_MEMBERS, partial(sync_members, tools)),
-        (contracts.REPORT_SET, partial(report_set, tools)),
-        (contracts.FINALIZE_SET, partial(finalize_set, tools)),
-        (contracts.ADVANCE_ROLLOUT, partial(advance_rollout, tools)),
-        (contracts.MEASURE, partial(measure, tools)),
-        (contracts.NOTIFY, partial(notify, tools)),
-        (contracts.PREFLIGHT, partial(preflight, tools)),
-        (contracts.ASK_FOR_REPORT, partial(ask_for_report, tools)),
+    steps: list[tuple[Step[Any, Any], Callable[..., Any]]] = [
+        (instances.RENDER, partial(render, tools, snapshots)),
+        (instances.APPLY, partial(apply, tools, snapshots)),
+        (instances.REPAIR, partial(repair, tools)),
+        (instances.OBSERVE, partial(observe, tools)),
+        (instances.PRUNE, partial(prune, tools)),
+        (instances.FINALIZE, partial(finalize, tools)),
+        (instances.CHECK_TEMPLATE, partial(check_template, tools)),
+        (sets.CHECK_SET, partial(check_set, tools)),
+        (sets.SURVEY_SET, partial(survey_set, tools)),
+        (sets.SYNC_MEMBERS, partial(sync_members, tools)),
+        (sets.REPORT_SET, partial(report_set, tools)),
+        (sets.FINALIZE_SET, partial(finalize_set, tools)),
+        (rollouts.ADVANCE_ROLLOUT, partial(advance_rollout, tools)),
+        (rollouts.MEASURE, partial(measure, tools)),
+        (rollouts.NOTIFY, partial(notify, tools)),
+        (rollouts.PREFLIGHT, partial(preflight, tools)),
+        (rollouts.ASK_FOR_REPORT, partial(ask_for_report, tools)),
     ]
     shares = NamespaceShares(per_namespace=2 * concurrency, in_all=8 * concurrency)
     return [as_activity(*step, shares, partial(report_bug, tools.kube)) for step in steps]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from activities.runtime.contracts import Watches
+from activities.runtime.contracts.instances import Watches
 from crds.conditions import Reason
 from crds.names import INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
 from sets.tally import Tally

@@ -13,7 +13,7 @@ from temporalio.api.workflowservice.v1 import (
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from activities.runtime.contracts import PRUNE
+from activities.runtime.contracts.instances import PRUNE
 from rendering.masking.plain import plain_text
 
 _TIMEOUT = timedelta(seconds=5)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property, partial
 
-from activities.runtime.contracts import WatchState
+from activities.runtime.contracts.instances import WatchState
 from crds.base import Json
 from crds.names import is_operator_record, split_tracked_gvk
 from kube.client import Selection

@@ -15,10 +15,9 @@ from temporalio.common import SearchAttributePair, TypedSearchAttributes
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from activities.runtime.contracts import (
-    APPLY,
+from activities.runtime.contracts.instances import APPLY, Watches
+from activities.runtime.contracts.workflow_ids import (
     LONGEST_WORKFLOW_ID,
-    Watches,
     instance_workflow_id,
     rollout_workflow_id,
     set_workflow_id,

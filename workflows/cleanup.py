@@ -7,15 +7,15 @@ from dataclasses import replace
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from activities.runtime.contracts import (
+from activities.runtime.contracts.instances import (
     FINALIZE,
     PRUNE,
     Applied,
     CleanupRequest,
     CleanupResult,
     PendingDelete,
-    Step,
 )
+from activities.runtime.contracts.step import Step
 from crds.refs import ObjectRef
 from workflows import steps
 from workflows.state import InstanceState

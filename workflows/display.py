@@ -7,7 +7,7 @@ from enum import StrEnum
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
-from activities.runtime.contracts import Failed, PendingDelete
+from activities.runtime.contracts.instances import Failed, PendingDelete
 from crds.refs import Subject
 from workflows.cleanup import Cleanup
 from workflows.markdown import as_text

@@ -11,7 +11,7 @@ from functools import partial
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import (
+    from activities.runtime.contracts.instances import (
         APPLY,
         OBSERVE,
         RENDER,

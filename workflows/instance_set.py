@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import (
+    from activities.runtime.contracts.sets import (
         CHECK_SET,
         FINALIZE_SET,
         REPORT_SET,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import NOTIFICATION_WORKFLOW, NOTIFY, Notification
+    from activities.runtime.contracts.rollouts import NOTIFICATION_WORKFLOW, NOTIFY, Notification
     from workflows import steps
     from workflows.schedule import Backoff
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from activities.runtime.contracts import UnsettledKinds
+from activities.runtime.contracts.instances import UnsettledKinds
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import TypeVar
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import (
+    from activities.runtime.contracts.rollouts import (
         ADVANCE_ROLLOUT,
         ASK_FOR_REPORT,
         MEASURE,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from activities.runtime.contracts import UnfinalizedKinds, Watches
+from activities.runtime.contracts.instances import UnfinalizedKinds, Watches
 from sets.tally import Tally
 
 LOOK_AGAIN = "look_again"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from activities.runtime.contracts import (
+from activities.runtime.contracts.instances import (
     Applied,
     Deleting,
     Failed,

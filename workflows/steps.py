@@ -11,7 +11,13 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
 
-from activities.runtime.contracts import OUTAGE_ATTEMPTS, PATIENT_SECONDS, RequestT, ResultT, Step
+from activities.runtime.contracts.step import (
+    OUTAGE_ATTEMPTS,
+    PATIENT_SECONDS,
+    RequestT,
+    ResultT,
+    Step,
+)
 from crds.conditions import Reason
 
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=10)

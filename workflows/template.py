@@ -5,7 +5,7 @@ from contextlib import suppress
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runtime.contracts import CHECK_TEMPLATE, TemplateVerdict
+    from activities.runtime.contracts.instances import CHECK_TEMPLATE, TemplateVerdict
     from crds.refs import Subject
     from workflows import steps
     from workflows.schedule import RETRY

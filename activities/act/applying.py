@@ -15,7 +15,7 @@ from activities.read.basis import still_holds
 from activities.read.snapshot import Snapshot
 from activities.report.outcomes import Outcome, Outcomes
 from activities.report.passes import HookProgress, Intent, PassWrites
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import Failure, Superseded, failing_as, outage_has_lasted
 from crds.conditions import Reason
 from crds.names import APPLIED_AS_ANNOTATION

@@ -7,7 +7,7 @@ from activities.read.principal import record_in
 from activities.read.snapshot import take_snapshot
 from activities.read.template import permitted_template
 from activities.read.waits import running_hook
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import Failure, masker_for, raise_new_outage
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

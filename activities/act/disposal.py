@@ -12,7 +12,7 @@ from activities.plan.consent import Consent
 from activities.plan.fates import RELEASED, Fate, fate_of
 from activities.report.inventory import REMOVE_THE_OBSTACLE
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import PendingDelete
+from activities.runtime.contracts.instances import PendingDelete
 from activities.runtime.failure import is_new_outage, outage_has_lasted
 from activities.store.instance import Instance
 from activities.store.inventory import FAILED

@@ -24,7 +24,7 @@ from activities.plan.stray_fields import stray_fields_message
 from activities.read.snapshot import Snapshot
 from activities.read.waits import deadline_in, hook_obstacle
 from activities.report.passes import HookProgress
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import Failure, failing_as, masked
 from activities.store.inventory import entry_for, is_of_run
 from activities.store.record import CONFLICT_ATTEMPTS

@@ -12,7 +12,7 @@ from temporalio import activity
 
 from activities.report.inventory import MESSAGE_LIMIT, MESSAGES_KEPT
 from activities.runtime.activity import expected_failure
-from activities.runtime.contracts import CleanupRequest, CleanupResult, PendingDelete
+from activities.runtime.contracts.instances import CleanupRequest, CleanupResult, PendingDelete
 from rendering.masking import plain_text
 
 _LONGEST_WAIT = 60

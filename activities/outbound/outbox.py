@@ -8,7 +8,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 from activities.outbound.chat import message_for
-from activities.runtime.contracts import NOTIFICATION_WORKFLOW, Notification
+from activities.runtime.contracts.rollouts import NOTIFICATION_WORKFLOW, Notification
 from crds.refs import Subject
 from objects.digests import digest_of
 from rollouts.ledger import Ledger

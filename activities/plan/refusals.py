@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from activities.plan.admission import is_named_in
 from activities.plan.decisions import Decision, Refuse
-from activities.runtime.contracts import Refusal
+from activities.runtime.contracts.instances import Refusal
 from activities.runtime.failure import Failure, is_outage, masked, masker_for
 from crds.base import Json
 from crds.conditions import Reason

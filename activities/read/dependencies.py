@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from activities.read.sources import ClusterSources
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import Failure, failing_as
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

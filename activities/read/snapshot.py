@@ -16,7 +16,7 @@ from activities.read.principal import record_for
 from activities.read.rendered import Render, Rendering, render_program
 from activities.read.revision import staging_of
 from activities.read.stable_values import is_worth_saving
-from activities.runtime.contracts import PassRequest, Revision
+from activities.runtime.contracts.instances import PassRequest, Revision
 from activities.runtime.failure import Failure, masker_for
 from activities.runtime.toolbox import Toolbox
 from activities.store.instance import Instance

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import failing_as
 from activities.store.inventory import is_of_run
 from activities.target.target import Target

@@ -8,15 +8,9 @@ from activities.report.instance_set import SetRecord
 from activities.report.publish import publish
 from activities.report.subjects import load_rolled
 from activities.report.template import Checks, TemplateRecord
-from activities.runtime.contracts import (
-    APPLY,
-    CHECK_TEMPLATE,
-    NOTIFY,
-    OBSERVE,
-    RENDER,
-    ROLLOUT_STEPS,
-    SET_STEPS,
-)
+from activities.runtime.contracts.instances import APPLY, CHECK_TEMPLATE, OBSERVE, RENDER
+from activities.runtime.contracts.rollouts import NOTIFY, ROLLOUT_STEPS
+from activities.runtime.contracts.sets import SET_STEPS
 from activities.store.record import InstanceRecord
 from crds.conditions import ConditionType, Reason
 from crds.refs import Subject

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from activities.report.draft import Draft
-from activities.runtime.contracts import CleanupRequest, PendingDelete
+from activities.runtime.contracts.instances import CleanupRequest, PendingDelete
 from activities.store.inventory import entry_for
 from activities.target.search import Search
 from crds.conditions import ConditionType as Type

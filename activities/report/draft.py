@@ -3,7 +3,8 @@
 from activities.read.pins import Pin
 from activities.report.inventory import InventoryDraft
 from activities.report.revisions import revision_verdict
-from activities.runtime.contracts import Obstacle, Revision, WatchState, instance_workflow_id
+from activities.runtime.contracts.instances import Obstacle, Revision, WatchState
+from activities.runtime.contracts.workflow_ids import instance_workflow_id
 from activities.runtime.failure import Failure
 from activities.store.conditions import Conditions
 from activities.store.instance import Instance

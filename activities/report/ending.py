@@ -9,7 +9,13 @@ from activities.read.template import freezes, why_not_synced
 from activities.report.outcomes import Outcomes
 from activities.report.passes import PassApplied, PassFailed, PassSkipped, PassWaits
 from activities.report.publish import publish
-from activities.runtime.contracts import Applied, Failed, FrozenOrSuspended, PassResult, Waiting
+from activities.runtime.contracts.instances import (
+    Applied,
+    Failed,
+    FrozenOrSuspended,
+    PassResult,
+    Waiting,
+)
 from activities.runtime.failure import Failure, raise_new_outage
 from activities.store.instance import Instance
 from activities.store.record import InstanceRecord

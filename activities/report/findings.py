@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from activities.read.findings import Findings, output_sources
 from activities.report.draft import Draft
 from activities.report.outcomes import Outcomes
-from activities.runtime.contracts import ObserveRequest, Obstacle, Watches
+from activities.runtime.contracts.instances import ObserveRequest, Obstacle, Watches
 from activities.target.target import Owned
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from activities.report.rolled import RolledRecord
-from activities.runtime.contracts import SetReport, set_workflow_id
+from activities.runtime.contracts.sets import SetReport
+from activities.runtime.contracts.workflow_ids import set_workflow_id
 from activities.store.conditions import Conditions
 from crds.conditions import ConditionType as Type
 from crds.conditions import Reason

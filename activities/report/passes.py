@@ -13,7 +13,7 @@ from activities.read.template import freezes, why_not_synced
 from activities.report.draft import Draft
 from activities.report.findings import tell_findings
 from activities.report.outcomes import Outcome, Outcomes
-from activities.runtime.contracts import Obstacle
+from activities.runtime.contracts.instances import Obstacle
 from activities.runtime.failure import Failure
 from activities.store.inventory import PRUNE, entry_for
 from activities.target.search import Search

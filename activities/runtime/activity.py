@@ -13,7 +13,7 @@ from prometheus_client import Histogram
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from activities.runtime.contracts import PATIENT_SECONDS, RequestT, ResultT, Step
+from activities.runtime.contracts.step import PATIENT_SECONDS, RequestT, ResultT, Step
 from activities.runtime.failure import Failure, Superseded
 from activities.runtime.shares import NamespaceShares
 from crds.conditions import Reason

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 from temporalio import activity
 
-from activities.runtime.contracts import OUTAGE_ATTEMPTS, Refusal
+from activities.runtime.contracts.instances import Refusal
+from activities.runtime.contracts.step import OUTAGE_ATTEMPTS
 from crds.base import Json
 from crds.conditions import Reason
 from kube.errors import Conflict, KubeError, Unavailable

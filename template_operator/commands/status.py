@@ -27,7 +27,7 @@ def status(
     """
     import asyncio
 
-    from activities.runtime.contracts import instance_workflow_id
+    from activities.runtime.contracts.workflow_ids import instance_workflow_id
     from template_operator.inspection import fleet_report, instances, set_report, status_report
     from template_operator.inspection.names import SET, TEMPLATE
     from template_operator.inspection.progress import progress_of

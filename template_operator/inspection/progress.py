@@ -14,7 +14,7 @@ from temporalio.envconfig import ClientConnectConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.runtime.concurrency import each
-from activities.runtime.contracts import instance_workflow_id
+from activities.runtime.contracts.workflow_ids import instance_workflow_id
 from activities.store.instance import Instance
 from crds.base import Json
 from crds.refs import Subject

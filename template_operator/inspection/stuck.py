@@ -3,7 +3,11 @@
 import time
 from typing import NamedTuple
 
-from activities.runtime.contracts import instance_workflow_id, set_workflow_id, template_workflow_id
+from activities.runtime.contracts.workflow_ids import (
+    instance_workflow_id,
+    set_workflow_id,
+    template_workflow_id,
+)
 from activities.store.instance import Instance
 from crds.base import Json
 from crds.conditions import Condition, ConditionType, Reason, find_condition

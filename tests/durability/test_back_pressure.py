@@ -8,7 +8,7 @@ from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from activities.runtime.contracts import instance_workflow_id
+from activities.runtime.contracts.workflow_ids import instance_workflow_id
 from crds.names import INSTANCE_KIND
 from crds.refs import Subject
 from watcher.queue import Lane, QueuedSignal

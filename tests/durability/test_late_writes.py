@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from activities.observe import observe
-from activities.runtime.contracts import ObserveRequest
+from activities.runtime.contracts.instances import ObserveRequest
 from activities.runtime.failure import Superseded
 from activities.runtime.toolbox import Toolbox
 from crds.refs import ObjectRef, Subject

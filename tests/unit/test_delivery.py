@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from activities.runtime.contracts import WatchState
+from activities.runtime.contracts.instances import WatchState
 from crds.names import INSTANCE_KIND
 from crds.refs import subject_of
 from tests.cluster.support import key_ref

@@ -12,7 +12,12 @@ from activities.report.cleanup import DeletionWaits, Disposed, Pruned
 from activities.report.outcomes import Outcomes
 from activities.report.passes import PassFailed, PassSkipped, PassWaits
 from activities.report.publish import status_after
-from activities.runtime.contracts import CleanupRequest, Obstacle, PassRequest, PendingDelete
+from activities.runtime.contracts.instances import (
+    CleanupRequest,
+    Obstacle,
+    PassRequest,
+    PendingDelete,
+)
 from activities.runtime.failure import Failure
 from activities.store.instance import Instance
 from activities.target.search import Search

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 from temporalio.common import SearchAttributePair, TypedSearchAttributes
 
-from activities.runtime.contracts import (
+from activities.runtime.contracts.instances import (
     Applied,
     CleanupResult,
     Deleting,

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from activities.runtime import contracts
+from activities.runtime.contracts import instances, rollouts, sets
+from activities.runtime.contracts.step import Step
 from crds.refs import Subject
 from tests.histories import files
 from workflows.instance_set import SET_WORKFLOW, SetState
@@ -13,13 +14,14 @@ from workflows.rollout import ROLLOUT_WORKFLOW
 from workflows.signals import REPORT, PackedReport, SetSignal, Signal
 from workflows.state import InstanceState
 
-STEPS = {each.name: each for each in vars(contracts).values() if isinstance(each, contracts.Step)}
+DEFINED = vars(instances) | vars(rollouts) | vars(sets)
+STEPS = {each.name: each for each in DEFINED.values() if isinstance(each, Step)}
 INPUTS = {
     "TemplateInstance": InstanceState,
     "Template": Subject,
     ROLLOUT_WORKFLOW: Subject,
     SET_WORKFLOW: SetState,
-    contracts.NOTIFICATION_WORKFLOW: contracts.Notification,
+    rollouts.NOTIFICATION_WORKFLOW: rollouts.Notification,
 }
 CONVERTER = DATA_CONVERTER.payload_converter
 

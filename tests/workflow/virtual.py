@@ -19,8 +19,15 @@ from temporalio.common import Priority, TypedSearchAttributes
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 from temporalio.worker import UnsandboxedWorkflowRunner, WorkflowInstanceDetails
 
-from activities.runtime import contracts
-from activities.runtime.contracts import Applied, CleanupResult, Observation, Rendered, Repaired
+from activities.runtime.contracts import instances
+from activities.runtime.contracts.instances import (
+    Applied,
+    CleanupResult,
+    Observation,
+    Rendered,
+    Repaired,
+)
+from activities.runtime.contracts.step import Step
 from crds.refs import Subject
 from workflows.instance import InstanceWorkflow
 from workflows.payloads import DATA_CONVERTER
@@ -35,7 +42,7 @@ PENDING = object()
 _START = 1_800_000_000
 _EVENTS_PER_TASK = 4
 _MOST_TASKS = 20_000
-_STEPS = {each.name: each for each in vars(contracts).values() if isinstance(each, contracts.Step)}
+_STEPS = {each.name: each for each in vars(instances).values() if isinstance(each, Step)}
 _DEFAULTS = {
     "render": Rendered(render_key="key", size=1),
     "apply": Applied(size=1),

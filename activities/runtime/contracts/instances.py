@@ -1,25 +1,13 @@
-"""Defines what crosses Temporal: names, references and verdicts, but no manifest and no value.
+"""Defines the steps of an instance and of a Template, with their requests and results."""
 
-Running workflows hold these in their histories. So give a new field a default, and a renamed one
-its released name as an alias.
-"""
-
-import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Generic, Literal, TypeVar, cast
+from typing import Annotated, Literal, cast
 
 from pydantic import Discriminator, Field
 
-from crds.names import TEMPLATE_KIND
-from crds.raw import Json
+from activities.runtime.contracts.step import Step
 from crds.refs import ObjectRef, Subject
-from rollouts.actions import Measure, Try
-from rollouts.events import Event, Measured, Tried
-from sets.tally import Tally
-
-RequestT = TypeVar("RequestT")
-ResultT = TypeVar("ResultT")
 
 FightOver = Annotated[str, Field(alias="contested")]
 """This names the object whose drift keeps coming back, if there is one."""
@@ -285,127 +273,6 @@ class TemplateVerdict(StrEnum):
     GONE = "gone"
 
 
-@dataclass(frozen=True, slots=True)
-class RolloutRequest:
-    subject: Subject
-    kind: str = TEMPLATE_KIND
-
-
-@dataclass(frozen=True, slots=True)
-class AdvanceRequest:
-    subject: Subject
-    report: str
-    """This is a packed `rollouts.report.Report`. It is empty if that would be too large."""
-    event: Annotated[Event, Discriminator("kind")]
-    kind: str = TEMPLATE_KIND
-
-
-@dataclass(frozen=True, slots=True)
-class PreflightRequest:
-    subject: Subject
-    batch: Try
-    kind: str = TEMPLATE_KIND
-
-
-@dataclass(frozen=True, slots=True)
-class MeasureRequest:
-    subject: Subject
-    measure: Measure
-    kind: str = TEMPLATE_KIND
-
-
-@dataclass(frozen=True, slots=True)
-class Notification:
-    subject: Subject
-    kind: str
-    secret: str
-    """The Secret of this name has the webhook's URL, which stays out of the history."""
-    body: Json
-    attempt: int = 1
-
-
-@dataclass(frozen=True, slots=True)
-class RolloutView:
-    """Says what a rollout's workflow does next and, if a decision was made, where it stands."""
-
-    is_over: bool = False
-    batch: Try | None = None
-    ask_in: float | None = None
-    """It asks for a report after this many seconds, unless one comes by itself."""
-    phase: str = ""
-    revision: int = 0
-    stable_revision: int = 0
-    stage: str = ""
-    message: str = ""
-    stages: tuple[tuple[str, int, int], ...] = ()
-    """Each stage has its name, and how many of how many instances are updated."""
-    failures: tuple[tuple[str, str], ...] = ()
-    """Each names an instance and its cause."""
-    measure: Measure | None = None
-    metrics: tuple[str, ...] = ()
-    """Each sums up the measurements of one metric."""
-
-
-@dataclass(frozen=True, slots=True)
-class SetChecked:
-    is_gone: bool = False
-    is_deleting: bool = False
-    is_unguarded: bool = False
-    """The policy that locks its instances could not be installed."""
-
-
-@dataclass(frozen=True, slots=True)
-class Surveyed:
-    is_over: bool = False
-    """The set is gone, or is being deleted."""
-    namespaces: tuple[str, ...] = ()
-    """Some instance in each of these has to be written."""
-    next_in: float | None = None
-    """The next grace period ends after this many seconds."""
-
-
-@dataclass(frozen=True, slots=True)
-class SyncRequest:
-    subject: Subject
-    namespaces: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Synced:
-    needs_survey: bool = False
-    """A member has left or returned, or the set has changed."""
-    troubled: tuple[str, ...] = ()
-    """Some instance in each of these namespaces could not be written."""
-    version: str = ""
-    """This is the resourceVersion of the last write, if there was one."""
-    next_in: float | None = None
-    """The next grace period ends in this many seconds. The survey's result may have been lost."""
-
-
-@dataclass(frozen=True, slots=True)
-class SetReport:
-    subject: Subject
-    tally: Tally | None
-    version: str = ""
-    """The set has last written an instance at this resourceVersion."""
-    has_work: bool = False
-    trouble: str = ""
-    """This says why the last step failed, if it did."""
-
-
-@dataclass(frozen=True)
-class Step(Generic[RequestT, ResultT]):
-    """Describes an activity for workflows, so that they need not import its code."""
-
-    name: str
-    request: type[RequestT]
-    result: type[ResultT]
-    quick_seconds: int = 5
-    """As a local activity it has this long, which is less than a workflow task has."""
-    calls_out: bool = False
-    """It waits for someone else's server, and so takes no share of the worker."""
-
-
 _PASS_RESULT = cast(type[PassResult], PassResult)
 
 RENDER = Step("render", PassRequest, _PASS_RESULT, quick_seconds=3)
@@ -415,48 +282,3 @@ OBSERVE = Step("observe", ObserveRequest, Observation)
 PRUNE = Step("prune", CleanupRequest, CleanupResult)
 FINALIZE = Step("finalize", CleanupRequest, CleanupResult)
 CHECK_TEMPLATE = Step("check_template", Subject, TemplateVerdict)
-ADVANCE_ROLLOUT = Step("advance_rollout", AdvanceRequest, RolloutView)
-PREFLIGHT = Step("preflight", PreflightRequest, Tried)
-ASK_FOR_REPORT = Step("ask_for_report", RolloutRequest, bool)
-MEASURE = Step("measure", MeasureRequest, Measured, calls_out=True)
-NOTIFY = Step("notify", Notification, str, calls_out=True)
-CHECK_SET = Step("check_set", Subject, SetChecked)
-SURVEY_SET = Step("survey_set", Subject, Surveyed)
-SYNC_MEMBERS = Step("sync_members", SyncRequest, Synced)
-REPORT_SET = Step("report_set", SetReport, bool)
-FINALIZE_SET = Step("finalize_set", Subject, bool)
-SET_STEPS = (CHECK_SET, SURVEY_SET, SYNC_MEMBERS, REPORT_SET, FINALIZE_SET)
-ROLLOUT_STEPS = (ADVANCE_ROLLOUT, PREFLIGHT, ASK_FOR_REPORT, MEASURE)
-NOTIFICATION_WORKFLOW = "Notification"
-
-PATIENT_SECONDS = 600
-"""A step has this long as a regular activity."""
-LONGEST_WORKFLOW_ID = 255
-"""Temporal on PostgreSQL or MySQL stores no longer one."""
-OUTAGE_ATTEMPTS = 2
-"""At this attempt of a regular activity, an outage becomes a condition."""
-
-
-def instance_workflow_id(subject: Subject) -> str:
-    return _workflow_id("templateinstance", subject)
-
-
-def template_workflow_id(subject: Subject) -> str:
-    return _workflow_id("template", subject)
-
-
-def set_workflow_id(subject: Subject) -> str:
-    return _workflow_id("templateinstanceset", subject)
-
-
-def rollout_workflow_id(template: Subject) -> str:
-    return _workflow_id("rollout", template)
-
-
-def _workflow_id(prefix: str, subject: Subject) -> str:
-    """A name that does not fit is cut, and ends in a hash of the whole."""
-    name, rest = subject.name, f"{prefix}/{subject.namespace}//{subject.uid}"
-    if len(name) > (room := LONGEST_WORKFLOW_ID - len(rest)):
-        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-        name = f"{name[: room - len(digest) - 1]}~{digest}"
-    return f"{prefix}/{subject.namespace}/{name}/{subject.uid}"
