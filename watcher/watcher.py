@@ -109,6 +109,7 @@ class Watcher:
         self._catch_up = CatchUp(directory)
         self._essential: dict[str, Watch] = {}
         self._of_sets: dict[str, Watch] = {}
+        self._policies: list[Mirror[KnownDerivative]] = []
 
     @property
     def sets(self) -> Collection[KnownSet]:
@@ -177,7 +178,8 @@ class Watcher:
             ours = Selection(
                 POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
             )
-            self._watch(ours, Mirror(_known_derivative, self._derivative_changed))
+            self._policies.append(Mirror(_known_derivative, self._policy_changed))
+            self._watch(ours, self._policies[-1])
         listings = Selection(API_VERSION, LISTING_KIND, metadata_only=True)
         self._watch(listings, Mirror(_known_derivative, self._derivative_changed))
 
@@ -222,6 +224,9 @@ class Watcher:
             log.warning("can't watch sets", error=str(error))
         else:
             self._reporter.started(self.sets)
+        for mirror in self._policies:
+            for known in mirror.known.values():
+                self._policy_changed(None, known)
 
     def _instance_changed(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         instance = new or old
@@ -348,6 +353,16 @@ class Watcher:
             for watch in watches.values():
                 if isinstance(watch.error, KindNotServed):
                     watch.retry_now()
+
+    def _policy_changed(self, old: KnownDerivative | None, new: KnownDerivative | None) -> None:
+        """Until the sets are listed, a set's policy would pass for that of a lost Template.
+
+        The signal for that Template would have the set's UID, and swallow the set's own signal.
+        """
+        watch, known = self._of_sets.get(SET_KIND), new or old
+        knows_all_sets = watch and (watch.synced or isinstance(watch.error, KindNotServed))
+        if knows_all_sets or (known and known.owner and known.owner.uid in self.templates.known):
+            self._derivative_changed(old, new)
 
     def _derivative_changed(self, old: KnownDerivative | None, new: KnownDerivative | None) -> None:
         """Brings back one that was edited or deleted, and clears away one without a Template."""

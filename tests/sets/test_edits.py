@@ -2,7 +2,8 @@
 
 from tests.cluster.support import grant, rule, uid
 from tests.sets.support import size
-from tests.support.manifests import GROUP
+from tests.support.manifests import GROUP, config_map
+from tests.support.temporal_view import TemporalView
 
 
 def test_a_tenant_can_neither_edit_suspend_nor_delete_it(tenants, cluster):
@@ -47,3 +48,30 @@ def test_an_editor_of_the_set_may_suspend_and_their_other_edits_are_undone(tenan
     cluster.delete(second)
     cluster.wait_for(lambda: (again := tenants.instance("b")) and uid(again) != uid(second))
     tenants.shows("Reconciled", ready=2, suspended=0)
+
+
+def test_a_restart_does_not_take_the_set_for_a_template(
+    tenants, cluster, stack, proxy, new_operator
+):
+    def policies():
+        found = cluster.list("ValidatingAdmissionPolicy")
+        return [uid(each) for each in found if own in each["metadata"]["name"]]
+
+    operator = new_operator("run")
+    tenants.start("ab")
+    own = uid(cluster.wait_reason(tenants.ref, "PolicyActive", "EnforcementActive"))
+    before = policies()
+    operator.stop()
+    tenants.leave("a")
+
+    # The watcher sees the set's policy, and does other work, before it knows of the set.
+    proxy.rule = lambda call: proxy.hold if call.path.endswith("1/templateinstancesets") else None
+    new_operator("run", kubeconfig=proxy.kubeconfig)
+    cluster.wait_reason(tenants.publish(config_map("a")), "ValidationSucceeded", "Valid")
+    cluster.wait_exists("ConfigMap", "a", tenants.home("b"))
+    proxy.heal()
+
+    tenants.shows("Reconciled", leaving=1)
+    assert before and policies() == before
+    # A signal for such a workflow would swallow the set's own, which has the same UID.
+    assert TemporalView(stack).describe(f"template/platform/{tenants.name}/{own}") is None
