@@ -34,7 +34,7 @@ async def check_template(tools: Toolbox, subject: Subject) -> TemplateVerdict:
     try:
         return await _check_or_let_go(tools, await TemplateRecord.load(tools.kube, subject))
     except (SubjectGone, SubjectDeleting):
-        with suppress(SubjectGone, Forbidden):  # The watcher may not have listed the sets yet.
+        with suppress(SubjectGone, Forbidden):  # The watcher may be unable to list the sets.
             await SetRecord.read(tools.kube, subject)
             return TemplateVerdict.GONE
         await lift(tools.kube, subject, was_strict=False)

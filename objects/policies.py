@@ -6,7 +6,6 @@ from crds.refs import ObjectRef, Subject
 POLICY_API_VERSION = "admissionregistration.k8s.io/v1"
 POLICY_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 MANAGED_BY = ("app.kubernetes.io/managed-by", names.FIELD_MANAGER)
-TEMPLATE_ANNOTATION = names.ENFORCES_ANNOTATION
 
 
 def policy_refs(template: Subject) -> list[ObjectRef]:

@@ -48,6 +48,8 @@ class Directory:
         self.templates_by_place: dict[str, KnownTemplate] = {}
         self.sets: dict[str, KnownSet] = {}
         self.sets_by_place: dict[str, KnownSet] = {}
+        self.awaits_sets = True
+        """The first list of the sets has neither ended nor failed."""
         self.namespaces: dict[str, Namespace] = {}
         """The keys are their names."""
         self.by_set: Index[str] = Index(lambda known: [known.in_set.place] if known.in_set else ())
@@ -194,7 +196,12 @@ class Directory:
         self.queue.post(signal, paced=paced)
 
     def signal_set(
-        self, subject: Subject, cause: Cause, reason: str, namespaces: Iterable[str] = ()
+        self,
+        subject: Subject,
+        cause: Cause,
+        reason: str,
+        namespaces: Iterable[str] = (),
+        lane: Lane = Lane.URGENT,
     ) -> None:
         flow, listed = f"sets in {subject.namespace}", tuple(namespaces)
         self.queue.post(
@@ -203,7 +210,7 @@ class Directory:
                 subject,
                 cause,
                 reason,
-                Lane.URGENT,
+                lane,
                 flow,
                 namespaces=listed,
                 has_tally=cause != Cause.SOURCE,

@@ -80,8 +80,7 @@ class QueuedSignal:
 
     @property
     def key(self) -> str:
-        """There is one key for each workflow. A Template's rollout has one of its own."""
-        return self.subject.uid + ROLLOUT * (self.kind == ROLLOUT)
+        return _key_of(self.kind, self.subject)
 
     def merge(self, other: "QueuedSignal") -> None:
         about_sources = [each for each in (self, other) if each.cause >= Cause.SOURCE]
@@ -102,6 +101,11 @@ class QueuedSignal:
         self.has_tally |= other.has_tally
         self.start |= other.start
         self.serial = min(self.serial, other.serial)
+
+
+def _key_of(kind: str, subject: Subject) -> str:
+    """There is one key for each workflow."""
+    return f"{kind}/{subject.uid}"
 
 
 Deliver = Callable[[QueuedSignal], Awaitable[Callable[[], Awaitable[None]]]]
@@ -169,8 +173,8 @@ class SignalQueue:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def __contains__(self, uid: str) -> bool:
-        return uid in self._waiting
+    def has_signal_for(self, kind: str, subject: Subject) -> bool:
+        return _key_of(kind, subject) in self._waiting
 
     @property
     def delivered(self) -> int:
@@ -195,8 +199,8 @@ class SignalQueue:
         self.is_bulk_open = True
         self._news.set()
 
-    def forget(self, uid: str) -> None:
-        self._busy_until.pop(uid, None)
+    def forget(self, kind: str, subject: Subject) -> None:
+        self._busy_until.pop(_key_of(kind, subject), None)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

@@ -79,7 +79,7 @@ class Examiner:
         start = self._spot_checked % max(len(wanted), 1)
         self._spot_checked = start + _SPOT_CHECKS
         sample = itertools.islice(itertools.cycle(wanted), start, self._spot_checked)
-        unstarted = (each for each in wanted if each not in running and each.uid not in queue)
+        unstarted = (s for s in wanted if not (s in running or queue.has_signal_for(wanted[s], s)))
         doubted = {s.uid: _doubt(wanted[s], s) for s in {*sample, *overdue, *unstarted} & {*wanted}}
         signalled, self._signalled = self._signalled, {}
         waiting = self._examining = list((doubted | signalled).values())

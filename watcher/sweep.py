@@ -11,7 +11,7 @@ from contextlib import suppress
 import structlog
 from temporalio.service import RPCError
 
-from crds.names import REVISIONS_LABEL, SAVED_RENDER_LABEL
+from crds.names import INSTANCE_KIND, REVISIONS_LABEL, SAVED_RENDER_LABEL
 from crds.refs import Subject
 from kube.client import Client, Selection
 from kube.errors import KubeError
@@ -80,7 +80,8 @@ class Sweep:
         since, self._swept_at = self._swept_at, time.time()
         for uid, known in directory.instances.items():
             if (changed_at := directory.unhandled_since(known)) is not None:
-                if self._swept_at - changed_at > self.seconds and uid not in directory.queue:
+                is_queued = directory.queue.has_signal_for(INSTANCE_KIND, known.subject)
+                if self._swept_at - changed_at > self.seconds and not is_queued:
                     overdue.add(known.subject)
             elif known.shows_work and not known.deleting:
                 # An attempt that Temporal has given up can still write the status, and no workflow
@@ -110,7 +111,7 @@ class Sweep:
         for subject, kind in wanted ^ running:
             if kind == ROLLOUT:
                 self._directory.signal_rollout(subject, BY_THE_SWEEP)
-            elif subject.uid not in queue:
+            elif not queue.has_signal_for(kind, subject):
                 # The least signal will do, since a new workflow begins with a pass by itself.
                 cause = Cause.STATUS if subject in subjects else Cause.CHANGE
                 queue.post(QueuedSignal(kind, subject, cause, BY_THE_SWEEP, Lane.BULK))
@@ -120,6 +121,8 @@ class Sweep:
         async for subject in self._subjects_of(SAVED_RENDER_LABEL):
             if subject.uid not in self._directory.instances:
                 self._directory.signal_instance(subject, BY_THE_SWEEP, Lane.BULK, start=True)
+        if self._directory.awaits_sets:  # A set's records would pass for those of a lost Template.
+            return
         async for subject in self._subjects_of(REVISIONS_LABEL):
             if self._directory.rolled(subject.uid) is None:
                 self._directory.signal_template(subject, BY_THE_SWEEP, Lane.BULK)

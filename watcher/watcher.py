@@ -3,32 +3,24 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import structlog
 
 from crds.base import Json
 from crds.conditions import Reason
-from crds.names import (
-    API_VERSION,
-    INSTANCE_KIND,
-    LISTING_KIND,
-    LISTS_ANNOTATION,
-    SET_KIND,
-    TEMPLATE_KIND,
-)
-from crds.refs import CRD, CRD_API_VERSION, Subject
+from crds.names import API_VERSION, INSTANCE_KIND, SET_KIND, TEMPLATE_KIND
+from crds.refs import CRD, CRD_API_VERSION
 from kube.client import Client, Selection
 from kube.errors import KindNotServed
 from kube.watch import Listener, Watch
-from objects.ownership import annotations_of
-from objects.policies import MANAGED_BY, POLICY_API_VERSION, POLICY_KINDS, TEMPLATE_ANNOTATION
 from sets.members import Namespace
 from watcher import waiting_revisions
 from watcher.accounts import Accounts
 from watcher.catch_up import CatchUp, until
 from watcher.checkpoint import Checkpoint, Checkpoints
 from watcher.delivery import Delivery
+from watcher.derivatives import KnownDerivative, derivative_changed, derivative_selections
 from watcher.directory import Directory
 from watcher.fleets import Fleets
 from watcher.known import KnownInstance, KnownSet, KnownTemplate
@@ -48,13 +40,6 @@ _SETTLE_SECONDS = 30
 _MENDED_BY_A_REVISION = (Reason.INVALID_PARAMETER, Reason.REVISION_LOST, Reason.REVISION_NOT_FOUND)
 
 log = structlog.get_logger()
-
-
-class KnownDerivative(NamedTuple):
-    """Is a policy or a listing, which a Template's or a set's workflow keeps."""
-
-    owner: Subject | None
-    generation: int
 
 
 class Watcher:
@@ -109,7 +94,6 @@ class Watcher:
         self._catch_up = CatchUp(directory)
         self._essential: dict[str, Watch] = {}
         self._of_sets: dict[str, Watch] = {}
-        self._policies: list[Mirror[KnownDerivative]] = []
 
     @property
     def sets(self) -> Collection[KnownSet]:
@@ -174,14 +158,9 @@ class Watcher:
             self._watch(
                 rights, Listener(partial(rights_changed, self._directory)), events_only=True
             )
-        for kind in POLICY_KINDS:
-            ours = Selection(
-                POLICY_API_VERSION, kind, labels="=".join(MANAGED_BY), metadata_only=True
-            )
-            self._policies.append(Mirror(_known_derivative, self._policy_changed))
-            self._watch(ours, self._policies[-1])
-        listings = Selection(API_VERSION, LISTING_KIND, metadata_only=True)
-        self._watch(listings, Mirror(_known_derivative, self._derivative_changed))
+        for selection in derivative_selections():
+            on_change = partial(derivative_changed, self._directory)
+            self._watch(selection, Mirror(KnownDerivative.of, on_change))
 
     def _watch(self, selection: Selection, listener: Listener, **options: Any) -> Watch:
         watch = Watch(self._kube, selection, listener, **options)
@@ -220,13 +199,11 @@ class Watcher:
             await self._sweep.start_missing()
 
     def _sets_listed(self) -> None:
+        self._directory.awaits_sets = False
         if error := self._of_sets[SET_KIND].error:
             log.warning("can't watch sets", error=str(error))
         else:
             self._reporter.started(self.sets)
-        for mirror in self._policies:
-            for known in mirror.known.values():
-                self._policy_changed(None, known)
 
     def _instance_changed(self, old: KnownInstance | None, new: KnownInstance | None) -> None:
         instance = new or old
@@ -241,7 +218,7 @@ class Watcher:
         if self.instances.complete and (old and old.standing) != (new and new.standing):
             self._tell_relatives(instance)
         if new is None:
-            self.queue.forget(instance.subject.uid)
+            self.queue.forget(INSTANCE_KIND, instance.subject)
             self._sources.feeds.forget(instance.subject.uid)
             self._objects.late.instance_went(instance)
             if not instance.deleting:  # Otherwise its workflow is ending by itself.
@@ -292,7 +269,7 @@ class Watcher:
             by_place[new.place] = new
             self._accounts.template_changed(new)
         else:
-            self.queue.forget(template.subject.uid)
+            self.queue.forget(TEMPLATE_KIND, template.subject)
             if by_place.get(template.place) == template:
                 del by_place[template.place]
         is_news = old is None or new is None or old.generation != new.generation
@@ -354,28 +331,6 @@ class Watcher:
                 if isinstance(watch.error, KindNotServed):
                     watch.retry_now()
 
-    def _policy_changed(self, old: KnownDerivative | None, new: KnownDerivative | None) -> None:
-        """Until the sets are listed, a set's policy would pass for that of a lost Template.
-
-        The signal for that Template would have the set's UID, and swallow the set's own signal.
-        """
-        watch, known = self._of_sets.get(SET_KIND), new or old
-        knows_all_sets = watch and (watch.synced or isinstance(watch.error, KindNotServed))
-        if knows_all_sets or (known and known.owner and known.owner.uid in self.templates.known):
-            self._derivative_changed(old, new)
-
-    def _derivative_changed(self, old: KnownDerivative | None, new: KnownDerivative | None) -> None:
-        """Brings back one that was edited or deleted, and clears away one without a Template."""
-        if (known := new or old) is None or (owner := known.owner) is None:
-            return
-        if the_set := self._directory.sets.get(owner.uid):
-            if old and not the_set.deleting:
-                self._directory.signal_set(the_set.subject, Cause.CHANGE, "its policy changed")
-            return
-        template = self.templates.known.get(owner.uid)
-        if (old and template and not template.deleting) or (new and not template):
-            self._directory.signal_template(owner, "its policy or listing changed", paced=True)
-
     def _is_in_outage(self) -> bool:
         """Tells whether changes of instances go unseen now, or unhandled."""
         return bool(self.problem or self.signal_problem or self._sweep.examiner.finds_no_worker)
@@ -404,10 +359,3 @@ def _set_turn(known: KnownInstance) -> str:
 
 def _was_edited(old: KnownInstance | KnownTemplate, new: KnownInstance | KnownTemplate) -> bool:
     return old.inputs != new.inputs or (old.protected and not new.protected and not new.deleting)
-
-
-def _known_derivative(obj: Json) -> KnownDerivative:
-    marks = annotations_of(obj)
-    place = (marks.get(TEMPLATE_ANNOTATION) or marks.get(LISTS_ANNOTATION, "")).split("/")
-    owner = Subject(*place) if len(place) == 3 else None
-    return KnownDerivative(owner, obj["metadata"].get("generation", 0))

@@ -10,7 +10,7 @@ import re2
 from crds import names
 from crds.base import Json
 from crds.refs import ObjectRef, Subject
-from objects.policies import MANAGED_BY, TEMPLATE_ANNOTATION, policy_refs
+from objects.policies import MANAGED_BY, policy_refs
 from objects.set_marks import set_labels
 from rendering.ignore_fields import ANY, parse_path, paths_in_secrets
 from rendering.patches import Match
@@ -71,7 +71,8 @@ def strict_policy(
         variables.append({"name": f"rule{number}", "expression": _takes(match)})
         ignored += [(path, f"variables.rule{number}") for path in paths]
     labels = {names.TEMPLATE_UID_LABEL: template.uid}
-    return _policy(template, labels, variables, _validations(template, ignored))
+    validations = _validations(template, ignored)
+    return _policy(template, names.ENFORCES_ANNOTATION, labels, variables, validations)
 
 
 def set_policy(the_set: Subject, operator: str) -> Policy:
@@ -90,12 +91,18 @@ def set_policy(the_set: Subject, operator: str) -> Policy:
     check = f"request.operation == 'UPDATE' && {_same('object', 'oldObject', free, 0)}"
     validation = {"expression": f"variables.exempt || ({check})", "message": locked}
     variables = [{"name": "exempt", "expression": exempt}]
-    return _policy(the_set, set_labels(the_set), variables, [validation | {"reason": "Forbidden"}])
+    validations = [validation | {"reason": "Forbidden"}]
+    return _policy(the_set, names.LOCKS_ANNOTATION, set_labels(the_set), variables, validations)
 
 
 def _policy(
-    subject: Subject, labels: dict[str, str], variables: list[Json], validations: list[Json]
+    subject: Subject,
+    mark: str,
+    labels: dict[str, str],
+    variables: list[Json],
+    validations: list[Json],
 ) -> Policy:
+    """The annotation `mark` names the subject, so that the watcher can signal its workflow."""
     probe = hashlib.sha256(json.dumps([variables, validations]).encode()).hexdigest()[:16]
     rule = {
         "apiGroups": ["*"],
@@ -114,16 +121,13 @@ def _policy(
         "validations": [_refuse_probe(probe), *validations],
     }
     binding_spec = {"policyName": policy.name, "validationActions": ["Deny"]}
-    objects = [_object(policy, subject, policy_spec), _object(binding, subject, binding_spec)]
+    marks = {mark: f"{subject}/{subject.uid}"}
+    objects = [_object(policy, marks, policy_spec), _object(binding, marks, binding_spec)]
     return Policy(objects, labels, probe)
 
 
-def _object(ref: ObjectRef, template: Subject, spec: Json) -> Json:
-    metadata = {
-        "name": ref.name,
-        "labels": dict([MANAGED_BY]),
-        "annotations": {TEMPLATE_ANNOTATION: f"{template}/{template.uid}"},
-    }
+def _object(ref: ObjectRef, annotations: dict[str, str], spec: Json) -> Json:
+    metadata = {"name": ref.name, "labels": dict([MANAGED_BY]), "annotations": annotations}
     return {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata, "spec": spec}
 
 

@@ -73,5 +73,4 @@ def test_a_restart_does_not_take_the_set_for_a_template(
 
     tenants.shows("Reconciled", leaving=1)
     assert before and policies() == before
-    # A signal for such a workflow would swallow the set's own, which has the same UID.
     assert TemporalView(stack).describe(f"template/platform/{tenants.name}/{own}") is None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -171,3 +172,13 @@ async def test_a_signal_that_alone_is_refused_holds_up_no_checkpoint(workers):
 
     workers.refused.clear()
     await until(lambda: not queue.owed)
+
+
+async def test_signals_for_two_kinds_with_one_uid_are_not_merged(workers):
+    """A record that names only a UID can make the watcher take a set for a lost Template."""
+    for kind in ("Template", "TemplateInstanceSet"):
+        workers.queue.post(replace(signal("same"), kind=kind))
+    await workers.busy_with()
+
+    sent = [workers.tried.get_nowait().kind for _ in range(workers.tried.qsize())]
+    assert sent == ["Template", "TemplateInstanceSet"]
