@@ -32,6 +32,9 @@ class ChartSearch:
         in_values = await in_thread_if(is_large(values), lambda: groups_in_text(str(values)))
         return sorted({*in_chart, *in_values})
 
+    async def may_ask_the_cluster(self) -> bool:
+        return bool(await self._find("asks"))
+
     async def _find(self, job: str) -> Any:
         if (key := (job, self.archive)) not in self.findings:
             self.findings[key] = await self.run_job(job)

@@ -9,6 +9,7 @@ import re
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Self
 
 import orjson
@@ -23,6 +24,7 @@ from rendering.offload import in_thread_if, is_large
 from rendering.sources import SourceDenied, SourceMissing, SourceReader
 
 _HOST = "127.0.0.1"
+_LISTS_REMEMBERED = 16  # Most renders are given the same APIs.
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _PATH = re.compile(
     r"/(?:api/(?P<core>v1)|apis/(?P<group>[^/]+/[^/]+))"
@@ -89,7 +91,8 @@ class HelmServer:
             self._discoveries[run, rest] += 1
             has_rendered = self._discoveries[run, rest] > 1
             known = self.served | self.brought | (self.rendered if has_rendered else set())
-            return _json(_discovery(known, is_core=rest == "api"), _DISCOVERY)
+            body = _discovery(known, is_core=rest == "api")
+            return web.Response(body=body, headers={"Content-Type": _DISCOVERY})
         if found := _PATH.fullmatch(f"/{rest}"):
             # After the render, Helm looks for objects to adopt, which is no read of the chart's.
             return await self._resource(run, found, is_lookup=follows_lookup)
@@ -148,7 +151,8 @@ class HelmServer:
         return web.Response(body=body, content_type="application/json")
 
 
-def _kinds_by_version(listed: Iterable[str]) -> dict[str, list[str]]:
+@lru_cache(maxsize=_LISTS_REMEMBERED)
+def _kinds_by_version(listed: frozenset[str]) -> dict[str, list[str]]:
     kinds: dict[str, list[str]] = {}
     for entry in sorted(listed):
         api_version, _, last = entry.rpartition("/")
@@ -164,7 +168,8 @@ def _plural(kind: str) -> str:
     return f"{kind.lower()}-objects"
 
 
-def _discovery(listed: Iterable[str], *, is_core: bool) -> Json:
+@lru_cache(maxsize=_LISTS_REMEMBERED)
+def _discovery(listed: frozenset[str], *, is_core: bool) -> bytes:
     groups: dict[str, list[Json]] = {}
     for api_version, kinds in _kinds_by_version(listed).items():
         group, _, version = api_version.rpartition("/")
@@ -182,13 +187,12 @@ def _discovery(listed: Iterable[str], *, is_core: bool) -> Json:
     items = [
         {"metadata": {"name": name}, "versions": versions} for name, versions in groups.items()
     ]
-    return {"apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList", "items": items}
+    of_list = {"apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList"}
+    return orjson.dumps(of_list | {"items": items})
 
 
-def _json(body: Json, content_type: str = "application/json", status: int = 200) -> web.Response:
-    return web.Response(
-        body=orjson.dumps(body), status=status, headers={"Content-Type": content_type}
-    )
+def _json(body: Json, status: int = 200) -> web.Response:
+    return web.Response(body=orjson.dumps(body), status=status, content_type="application/json")
 
 
 def _status(code: int, reason: str) -> web.Response:

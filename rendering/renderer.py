@@ -150,8 +150,7 @@ class Renderer:
         self, template: Template, instance: TemplateInstance, helm: HelmEnvironment
     ) -> ChartSearch:
         job = await self._job(template, instance, {}, helm)
-        run = partial(self._run, job=job, template=template, namespace=instance.metadata.namespace)
-        return ChartSearch(job["release"]["chart"], run, self._found_in_charts)
+        return self._search(job, template, instance.metadata.namespace)
 
     async def check_syntax(self, template: Template) -> None:
         spec = template.spec
@@ -263,6 +262,10 @@ class Renderer:
             )
         return self._helm_programs[spec.version]
 
+    def _search(self, job: Render, template: Template, namespace: str) -> ChartSearch:
+        run = partial(self._run, job=job, template=template, namespace=namespace)
+        return ChartSearch(job["release"]["chart"], run, self._found_in_charts)
+
     async def _render(
         self,
         name: str,
@@ -273,6 +276,9 @@ class Renderer:
         secrets: Sequence[str] = (),
     ) -> list[Json]:
         if "release" not in job or helm is None or not (helm.is_exact or helm.reader):
+            return list(await self._run(name, job, template, namespace, secrets))
+        if not await self._search(job, template, namespace).may_ask_the_cluster():
+            job["release"]["api_versions"] = []
             return list(await self._run(name, job, template, namespace, secrets))
         capabilities = helm.kube_version, helm.api_versions
         if not helm.is_exact:

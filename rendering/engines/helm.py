@@ -13,7 +13,6 @@ from typing import Any, NotRequired, TypedDict
 from urllib.parse import urlsplit
 
 from rendering import limits, yaml
-from rendering.chart_questions import may_ask_the_cluster
 from rendering.chart_revision import chart_at_revision
 from rendering.fault import Fault, FaultKind
 from rendering.sandbox import process_limits
@@ -30,7 +29,7 @@ class Release(TypedDict):
     kube_version: str
     api_versions: list[str]
     server: NotRequired[str]
-    """The URL of a HelmServer, which replaces the two fields above for a chart that needs it."""
+    """The URL of a HelmServer, which replaces the two fields above."""
     version: NotRequired[str]
     """Of the program: `v3` or `v4`."""
     is_upgrade: NotRequired[bool]
@@ -59,7 +58,7 @@ def template(release: Release, values: dict[str, Any]) -> str:
     arguments.append(f"--namespace={release['namespace']}")
     arguments += ["--is-upgrade"] * release.get("is_upgrade", False)
     variables = {}
-    if (server := release.get("server")) and may_ask_the_cluster(release["chart"]):
+    if server := release.get("server"):
         arguments += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
         # Helm 3 asks the server for capabilities only with this flag, which Helm 4 refuses here.
         arguments += ["--validate"] * (release.get("version") != "v4")
@@ -201,6 +200,9 @@ def _environment(home: Path) -> dict[str, str]:
         "KUBECONFIG": os.devnull,
         "HELM_REPOSITORY_CONFIG": str(home / "repositories.yaml"),
         "HELM_REGISTRY_CONFIG": str(home / "config.json"),
+        # Helm's start loads kubectl's help texts in this language, and never shows them. The
+        # English ones take a third of a run, and the French ones next to nothing.
+        "LC_ALL": "fr_FR.UTF-8",
         "GOMAXPROCS": "1",
         "GOGC": "400",  # A run is short, and a quarter of it would go into collecting garbage.
         "GOMEMLIMIT": f"{limits.MEMORY_BYTES * 3 // 4}B",

@@ -11,6 +11,7 @@ from rendering.chart_apis import groups_in_archive
 from rendering.chart_crds import apis_in_archive, is_shared
 from rendering.chart_functions import generators_in_archive
 from rendering.chart_objects import chart_objects
+from rendering.chart_questions import may_ask_the_cluster
 from rendering.engines import helm
 from rendering.fault import Fault
 from rendering.generated import settling, tracing
@@ -254,6 +255,7 @@ JOBS: dict[str, Callable[[Any], Any]] = {
     "settle": settle,
     "generators": lambda job: tuple(generators_in_archive(job["release"]["chart"])),
     "api_groups": lambda job: groups_in_archive(job["release"]["chart"]),
+    "asks": lambda job: may_ask_the_cluster(job["release"]["chart"]),
     "default_capabilities": lambda job: helm.default_capabilities(job["release"]),
     "apis_in_archive": lambda job: sorted(apis_in_archive(job["release"]["chart"])),
     "check_health_rules": check_health_rules,

@@ -13,11 +13,18 @@ PLAIN = {"templates/a.yaml": "a: {{ .Values.a }}", "values.yaml": "a: lookup # n
     [
         ({}, False),
         ({"templates/_helpers.tpl": '{{ define "a" }}b{{ end }}'}, False),
+        ({"templates/b.yaml": '{{ include "a" . | quote }}{{- template "a" $ -}}'}, False),
+        ({"templates/b.yaml": "{{ $a := $.Values.a }}{{ (.Files).Get $a }} 1.5"}, False),
         ({"templates/_helpers.tpl": '{{ lookup "v1" "Secret" "" "" }}'}, True),
         ({"templates/deep/b.yaml": "{{ .Capabilities.KubeVersion }}"}, True),
         ({"templates/b.yaml": '{{ index . "Capabilities" }}'}, True),
         ({"templates/b.yaml": "{{ tpl .Values.a . }}"}, True),
         ({"charts/sub/templates/b.yaml": "{{(lookup `v1` `Secret` `` ``)}}"}, True),
+        ({"templates/b.yaml": "{{ toJson . }}"}, True),
+        ({"templates/b.yaml": "{{$|toYaml}}"}, True),
+        ({"templates/b.yaml": '{{ include "a" (dict "all" $) }}'}, True),
+        ({"templates/b.yaml": "{{ range $key, $value := . }}{{ $value }}{{ end }}"}, True),
+        ({"templates/b.yaml": "{{ toJson .Subcharts }}"}, True),
     ],
 )
 def test_a_chart_may_ask(tmp_path, files, may_ask):
