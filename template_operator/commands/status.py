@@ -35,26 +35,20 @@ def status(
     scope = instances.Scope(kubeconfig, context, namespace)
     if SET.is_named_in(name):
         the_set = asyncio.run(set_report.read(scope, name))
-        if output is Format.JSON:
-            terminal.show_json(set_report.as_json(the_set))
-        else:
-            terminal.show(set_report.as_lines(the_set))
-        return
-    if TEMPLATE.is_named_in(name):
+        as_json, lines = set_report.as_json(the_set), set_report.as_lines(the_set)
+    elif TEMPLATE.is_named_in(name):
         fleet = asyncio.run(fleet_report.read_fleet(scope, name))
-        if output is Format.JSON:
-            terminal.show_json(fleet_report.as_json(fleet))
-        else:
-            terminal.show(fleet_report.as_lines(fleet))
-        return
-    instance = asyncio.run(instances.read_one(scope, name))
-    [progress] = asyncio.run(
-        progress_of([instance_workflow_id(instance.subject)], temporal_ui_url, ask_workers=True)
-    )
-    if output is Format.JSON:
-        terminal.show_json(status_report.as_json(instance, progress))
+        as_json, lines = fleet_report.as_json(fleet), fleet_report.as_lines(fleet)
     else:
-        terminal.show(status_report.as_lines(instance, progress))
+        instance = asyncio.run(instances.read_one(scope, name))
+        ids = [instance_workflow_id(instance.subject)]
+        [progress] = asyncio.run(progress_of(ids, temporal_ui_url, ask_workers=True))
+        as_json = status_report.as_json(instance, progress)
+        lines = status_report.as_lines(instance, progress)
+    if output is Format.JSON:
+        terminal.show_json(as_json)
+    else:
+        terminal.show(lines)
 
 
 def stuck(
