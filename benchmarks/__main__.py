@@ -40,9 +40,7 @@ PARTS = {
     part.__name__: part
     for part in (
         versus_helm.versus_helm,
-        peers.helm,
         peers.kopf,
-        peers.floor,
         ours.latency,
         ours.large,
         fleet.scale,

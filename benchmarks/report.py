@@ -9,6 +9,8 @@ _AGAINST_HELM = {
     "Creation from a chart": ("chart", "install"),
     "Creation from a chart that asks the cluster": ("asking", "install"),
     "An update, against `helm upgrade`": ("update", "upgrade"),
+    "The floor of a creation, until Ready": ("floor", "install"),
+    "The floor of a creation, until healthy": ("floor, healthy", "install"),
 }
 _CPU_COLUMNS = {
     "warm": "Until Ready",
@@ -16,6 +18,7 @@ _CPU_COLUMNS = {
     "update": "An update",
     "chart": "A chart",
     "asking": "A chart that asks",
+    "floor": "The floor",
 }
 
 
@@ -150,9 +153,7 @@ def _instance_set(f, _):
 
 _TABLES = {
     "versus_helm": _versus_helm,
-    "helm": _peer,
     "kopf": _peer,
-    "floor": _peer,
     "latency": _latency,
     "large": _large,
     "scale": _scale,

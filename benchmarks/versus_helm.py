@@ -1,8 +1,10 @@
 """The operator against Helm. They take turns on one cluster, since the speed of cores drifts."""
 
+import asyncio
 import time
 
 from benchmarks import workload
+from benchmarks.floor import bare_operator
 from benchmarks.peers import helm_on
 from benchmarks.rig import fresh_rig, is_healthy, runs_generation, say, side_by_side
 
@@ -24,7 +26,7 @@ async def _round(count):
         cold = await rig.places("cold", count, per_namespace=count)
         warm = await rig.places("warm", count)
         charted = {name: await rig.places(name, count // 2 + 1) for name in ("chart", "asking")}
-        releases = await rig.places("helm", count)
+        bare, releases = await rig.places("bare", count), await rig.places("helm", count)
         await rig.until_namespace_works(releases[-1][0])
 
         async def measure(name, action, places=warm):
@@ -39,7 +41,8 @@ async def _round(count):
                 await rig.instances.until_all(places, is_healthy)
 
             await measure(f"{name}, healthy", until_healthy(), places)
-            await rig.settle(operator, places)
+            if operator.process.running:
+                await rig.settle(operator, places)
 
         async def run_helm(name, places, *arguments):
             runs = side_by_side(places, lambda place: helm(place, *arguments), _HELMS_AT_ONCE)
@@ -64,6 +67,9 @@ async def _round(count):
         await measure("update", update())
         await rig.settle(operator, warm)
         await run_helm("upgrade", releases, "upgrade", "--set=greeting=changed")
+        await asyncio.to_thread(operator.stop)
+        async with bare_operator(rig, bare):
+            await create("floor", bare, "web")
         halves = figures["install"], figures.pop("install again")
         figures["install"] = {"rate": 2 / sum(1 / half["rate"] for half in halves)}
         return figures
