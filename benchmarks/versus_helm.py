@@ -20,7 +20,7 @@ async def versus_helm(sizes):
 
 
 async def _round(count):
-    """Helm installs in two halves, which stand between our kinds of creation."""
+    """Helm installs in two halves, before and after our first creations."""
     async with fresh_rig() as rig:
         helm, figures = helm_on(rig), {}
         cold = await rig.places("cold", count, per_namespace=count)
@@ -52,10 +52,11 @@ async def _round(count):
             await rig.publish(workload.template(greeting="changed"))
             await rig.instances.until_all(warm, runs_generation(2))
 
+        # Helm goes first, since the API server delays a create by 2 s while its CRD is new.
+        await run_helm("install", releases[::2], "install")
         operator = await rig.start_operator()
         await rig.publish(workload.template("cold"))
         await create("cold", cold, "cold")
-        await run_helm("install", releases[::2], "install")
         await rig.publish(workload.template())
         await create("warm", warm, "web")
         await run_helm("install again", releases[1::2], "install")
