@@ -35,7 +35,7 @@ e2e: $(INSTALLED) ## Run the tests with real containers, as root or with ARGS="-
 release-check: $(INSTALLED) ## Run the image, the upgrades and a long campaign of faults
 	$(BIN)/python -m tests.e2e --image
 	$(BIN)/python -m pytest --numprocesses 2 -m release_check
-	$(BIN)/python -m tests.chaos --faults 400 $(ARGS)
+	$(BIN)/python -m tests.chaos --faults 1000 $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and import rules
 	$(BIN)/ruff check . $(ARGS)
