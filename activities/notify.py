@@ -15,7 +15,7 @@ async def notify(tools: Toolbox, notification: Notification) -> str:
     try:
         secret = await read_secret(tools, subject.namespace, name)
         if not secret.get("address"):
-            raise CallFailed("the Secret has no key address")
+            raise CallFailed("the Secret has no value for the key address")
         await post(tools, subject.namespace, secret["address"], secret, json=notification.body)
     except CallFailed as failure:
         if notification.attempt == _ATTEMPTS_UNTIL_AN_EVENT:

@@ -61,8 +61,8 @@ def dev(
 ) -> None:
     """Run a local control plane, Temporal and the operator, until Ctrl-C.
 
-    The cluster has no nodes, so Pods stay Pending. TEMPLATE_OPERATOR_* variables reach the
-    operator, except those that choose a cluster.
+    Pods stay Pending unless you simulate nodes. TEMPLATE_OPERATOR_* variables reach the operator,
+    except those that choose a cluster.
     """
     from template_operator.stack.signals import interruptible
 

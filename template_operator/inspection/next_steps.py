@@ -32,7 +32,9 @@ _MEND_TEMPLATE = "Mend the Template; template-operator render -f FILE shows the 
 _RETRY = "Mend the change. If the fault lay elsewhere: template-operator rollout retry {it}"
 _BY_REASON: dict[str, str] = {
     Reason.TEMPLATE_NOT_FOUND: "Create the Template, or correct spec.templateRef.",
-    Reason.NAMESPACE_NOT_PERMITTED: "Ask the Template's owner to extend its targetNamespaces.",
+    Reason.NAMESPACE_NOT_PERMITTED: (
+        "Ask the Template's owner to extend its targetNamespaces, unless the instance is to go."
+    ),
     Reason.INVALID_PARAMETER: "Correct the parameter.",
     Reason.OVERRIDE_NOT_ALLOWED: "Remove the parameter from the instance.",
     Reason.PARAMETER_RESOLUTION_FAILED: "Create the source, or give the parameter a defaultValue.",
