@@ -200,7 +200,12 @@ def test_one_more_member_costs_the_same_in_a_larger_set(tenants, proxy, new_oper
         tenants.join(member)
         tenants.shows("Reconciled", ready=count)
         workflows.wait_idle(tenants.cluster.get(tenants.ref))
-        return [call.path for call in calls if not call.is_watch]
+        return [call.path for call in calls if not (call.is_watch or is_of_another_set(call))]
+
+    def is_of_another_set(call):
+        """The set of an earlier test lists its instances for as long as it is being deleted."""
+        selector = call.request.query.get("labelSelector", "")
+        return "/set-name=" in selector and f"/set-name={tenants.name}," not in f"{selector},"
 
     new_operator("run", "--sweep-interval", "3600", kubeconfig=proxy.kubeconfig)
     for each in tenants.start("abcdefgh"):
