@@ -146,11 +146,12 @@ class SetWorkflow:
         has_work = state.must_survey or bool(state.outdated)
         report = SetReport(state.subject, state.tally, state.version, has_work, state.trouble)
         try:
-            is_alive = await steps.run(REPORT_SET, report, self._step)
+            is_sound = await steps.run(REPORT_SET, report, self._step)
         except steps.StepFailed as failure:
             state.trouble = state.trouble or str(failure)
         else:
-            state.must_check |= not is_alive
+            state.must_check |= not is_sound
+            state.must_survey |= not is_sound
 
     async def _wait(self) -> None:
         """Returns at once if there is work, and otherwise on a signal or at the next timer."""

@@ -176,6 +176,18 @@ def test_a_lost_roster_starts_the_grace_period_again_and_keeps_a_hold(tenants, c
     assert tenants.are_intact(made[:9])
 
 
+def test_a_roster_that_only_the_status_misses_is_made_again(tenants, cluster):
+    """A change of the Template reaches the set as a new count, which needs no write of its own."""
+    tenants.start("ab")
+    roster = f"template-operator-roster-{uid(cluster.get(tenants.ref))}"
+    cluster.delete("Secret", roster, "template-operator")
+
+    tenants.publish("{{ fail `broken` }}")
+
+    tenants.shows("MembersFailed", failed=2)
+    assert cluster.find("Secret", roster, "template-operator")
+
+
 def test_a_namespace_that_it_created_outlives_the_member_and_the_set(tenants, cluster):
     def listing(members):
         return [{"list": {"elements": [{"namespace": tenants.home(m)} for m in members]}}]
