@@ -12,7 +12,7 @@ from objects.ownership import is_terminating
 
 
 async def report_set(tools: Toolbox, report: SetReport) -> bool:
-    """Returns False if the set is gone or being deleted, or needs a survey to make its roster."""
+    """Returns False if a survey is due: the set is gone, being deleted or without a roster."""
     with suppress(SubjectGone):
         record, roster = await SetRecord.load(tools.kube, report.subject), None
         if is_terminating(record.raw):
@@ -20,6 +20,6 @@ async def report_set(tools: Toolbox, report: SetReport) -> bool:
         with suppress(Rejected):  # Then the survey has failed too, and the report says why.
             roster = await RosterStore(tools, report.subject).load()
         await record.write_report(roster, report)
-        is_surveyed = roster is not None and roster.generation == record.generation
-        return is_surveyed or bool(report.trouble)  # After trouble, a timer brings the survey.
+        # After trouble, a timer brings the survey.
+        return record.is_surveyed_by(roster) or bool(report.trouble)
     return False

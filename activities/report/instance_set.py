@@ -30,6 +30,10 @@ class SetRecord(RolledRecord[TemplateInstanceSetStatus]):
     ) -> None:
         await self._edit(lambda status: self._conditions(status).set(type_, holds, reason, message))
 
+    def is_surveyed_by(self, roster: Roster | None) -> bool:
+        """Tells whether the roster was made for the present spec."""
+        return roster is not None and roster.generation == self.generation
+
     async def write_report(self, roster: Roster | None, report: SetReport) -> None:
         removal = Removal.model_validate(self.raw["spec"].get("removal", {}))
         tally = report.tally if _is_current(report, self.generation) else None
@@ -39,8 +43,8 @@ class SetRecord(RolledRecord[TemplateInstanceSetStatus]):
                 _list_departures(status, roster, removal)
             if roster and tally:
                 _count(status, roster, tally)
-            is_surveyed = roster and roster.generation == self.generation
-            verdict = _verdict(status, roster if is_surveyed else None, tally, report, removal)
+            current = roster if self.is_surveyed_by(roster) else None
+            verdict = _verdict(status, current, tally, report, removal)
             self._conditions(status).set(Type.READY, *verdict)
             status.observed_generation = self.generation
 
