@@ -131,12 +131,12 @@ def _kept_release(rendering: Rendering, release: NextHelmRelease) -> KeptHelmRel
     if saved is None or EVERY_OBJECT in rotated:
         return None
     # If the render was saved without its identity, only the status can tell.
-    known = saved.release_identity
-    if rotated or (known == release.identity if known else not release.is_change):
+    known, identity = saved.release_identity, release.identity_before_rotation
+    if known == identity if known else rotated or not release.is_change:
         return saved.as_helm_release()
     staging, stable = staging_of(rendering.basis.template), saved.stable_release
     if staging and stable and staging.number != saved.revision:
-        return stable if stable["identity"] == release.identity else None
+        return stable if stable["identity"] == identity else None
     return None
 
 

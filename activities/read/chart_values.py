@@ -22,6 +22,8 @@ class Values(NamedTuple):
     digest: str
     """It must be keyed before it is shown, as the values may hold a secret."""
     memory: str
+    digest_before_rotation: str
+    """The digest that the values would have if no object were rotated."""
 
 
 async def settle_values(rendering: Rendering) -> Values:
@@ -29,12 +31,15 @@ async def settle_values(rendering: Rendering) -> Values:
     saved, history = rendering.saved, rendering.history
     has_record = saved is not None and saved.generated is not None
     if saved and has_record and rendering.has_saved_inputs:
-        return Values(saved.chart_values_digest, history.memory)
-    settled = await _settle(rendering, replace(history, memory=_without_rotated(rendering)))
+        return Values(saved.chart_values_digest, history.memory, saved.chart_values_digest)
+    remembered = _without_rotated(rendering)
+    settled = await _settle(rendering, replace(history, memory=remembered))
     if settled.memory and not has_record and (memory := await _from_live(rendering, settled)):
         settled = await _settle(rendering, replace(history, memory=memory, rotated=()))
-    values = settled.objects[0]["values"]
-    return Values(await in_thread_if(is_large(values), _digest, values), settled.memory)
+    digest = before = await _digest_of(settled)
+    if remembered != history.memory:
+        before = await _digest_of(await _settle(rendering, history))
+    return Values(digest, settled.memory, before)
 
 
 async def _settle(rendering: Rendering, history: History) -> Settled:
@@ -64,6 +69,11 @@ async def _from_live(rendering: Rendering, settled: Settled) -> str:
         return ""
     await in_thread_if(is_large(fresh), keeper.keep, renders._replace(kept=live))
     return with_live_values(Memory.loads(settled.memory), keeper.replaced).dumps()
+
+
+async def _digest_of(settled: Settled) -> str:
+    values = settled.objects[0]["values"]
+    return await in_thread_if(is_large(values), _digest, values)
 
 
 def _digest(values: Json) -> str:

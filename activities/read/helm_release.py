@@ -32,6 +32,8 @@ class NextHelmRelease:
     values_digest: str
     identity: str
     """This digest of the chart and its values has no key, so only the saved render may hold it."""
+    identity_before_rotation: str
+    """If this differs from the saved identity, more has changed than a rotation accounts for."""
 
     @property
     def has_objects_to_write(self) -> bool:
@@ -83,8 +85,8 @@ async def next_helm_release(rendering: Rendering, values: Values) -> NextHelmRel
     facts = ReleaseFacts.of(helm, release.number, is_upgrade=release.is_upgrade)
     if not facts.runs_hooks:
         release.pending, release.run = [], None
-    identity = digest_of(chart, values.digest)
-    return NextHelmRelease(release, is_change, facts, key, values.digest, identity)
+    identity, before = (digest_of(chart, d) for d in (values.digest, values.digest_before_rotation))
+    return NextHelmRelease(release, is_change, facts, key, values.digest, identity, before)
 
 
 async def _kind_of_change(rendering: Rendering, helm: Helm) -> tuple[int, bool, list[str]]:

@@ -76,3 +76,10 @@ class Login:
         result = self.try_rotate("--wait", *flags)
         assert result.code == 0, result.out + result.err
         return result
+
+    def rotate_in_one_pass_with(self, change, *flags):
+        self._cluster.patch(self.app, {"spec": {"suspend": True}})
+        self._workflows.wait_idle(self.app)
+        change()
+        assert self.try_rotate(*flags).code == 0
+        self._cluster.wait_ready(self._cluster.patch(self.app, {"spec": {"suspend": False}}))

@@ -92,6 +92,32 @@ def test_rotate_renews_one_object_with_its_copies(cluster, team, charts, login, 
     assert login.secret("other") == others
 
 
+@pytest.mark.parametrize("source", ["randAlphaNum 20", ".Values.password"])
+def test_a_rotation_does_not_decide_whether_other_values_stay(cluster, team, charts, login, source):
+    """The other values are renewed if, and only if, the same pass also upgrades the chart."""
+    other = secret("other", data={"password": "{{ randAlphaNum 24 }}"})
+    for version in ("1.0.0", "1.0.1"):
+        charts.add(program(other).replace("randAlphaNum 20", source), version=version)
+
+    def publish(version):
+        spec = charts.spec(version)
+        spec["helm"]["valuesTemplate"] += "\npassword: {{ randAlphaNum 20 | quote }}"
+        team.publish(**spec)
+
+    publish("1.0.0")
+    cluster.wait_ready(team.bind())
+
+    for change, is_upgrade in (
+        (lambda: team.bind({"unused": "2"}), False),
+        (lambda: team.bind({"tag": "2"}), True),
+        (lambda: publish("1.0.1"), True),
+    ):
+        first, others = login.password(), login.secret("other")
+        login.rotate_in_one_pass_with(change, "--object", "Secret/login")
+        assert login.password() != first
+        assert (login.secret("other") != others) == is_upgrade
+
+
 def test_without_a_record_a_checksum_of_another_draw_stays(cluster, team, charts, login):
     """A chart that includes its Secret for the checksum draws twice, until it can look it up."""
     found = '(lookup "v1" "Secret" .Release.Namespace "login")'
