@@ -11,6 +11,8 @@ _AGAINST_HELM = {
     "An update, against `helm upgrade`": ("update", "upgrade"),
     "The floor of a creation, until Ready": ("floor", "install"),
     "The floor of a creation, until healthy": ("floor, healthy", "install"),
+    "The floor of a chart": ("floor, chart", "install"),
+    "The floor of an update": ("floor, update", "upgrade"),
 }
 _CPU_COLUMNS = {
     "warm": "Until Ready",

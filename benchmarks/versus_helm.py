@@ -26,7 +26,11 @@ async def _round(count):
         cold = await rig.places("cold", count, per_namespace=count)
         warm = await rig.places("warm", count)
         charted = {name: await rig.places(name, count // 2 + 1) for name in ("chart", "asking")}
-        bare, releases = await rig.places("bare", count), await rig.places("helm", count)
+        bare, bare_charts = (
+            await rig.places("bare", count),
+            await rig.places("bare-chart", count // 2),
+        )
+        releases = await rig.places("helm", count)
         await rig.until_namespace_works(releases[-1][0])
 
         async def measure(name, action, places=warm):
@@ -41,8 +45,10 @@ async def _round(count):
                 await rig.instances.until_all(places, is_healthy)
 
             await measure(f"{name}, healthy", until_healthy(), places)
-            if operator.process.running:
-                await rig.settle(operator, places)
+
+        async def create_and_settle(name, places, template):
+            await create(name, places, template)
+            await rig.settle(operator, places)
 
         async def run_helm(name, places, *arguments):
             runs = side_by_side(places, lambda place: helm(place, *arguments), _HELMS_AT_ONCE)
@@ -56,21 +62,24 @@ async def _round(count):
         await run_helm("install", releases[::2], "install")
         operator = await rig.start_operator()
         await rig.publish(workload.template("cold"))
-        await create("cold", cold, "cold")
+        await create_and_settle("cold", cold, "cold")
         await rig.publish(workload.template())
-        await create("warm", warm, "web")
+        await create_and_settle("warm", warm, "web")
         await run_helm("install again", releases[1::2], "install")
         for name, (first, *others) in charted.items():
             with workload.chart_template(rig.stack.state_dir, asks=name == "asking") as template:
                 await rig.publish(template)
                 await rig.create_one(first, name)
-                await create(name, others, name)
+                await create_and_settle(name, others, name)
         await measure("update", update())
         await rig.settle(operator, warm)
         await run_helm("upgrade", releases, "upgrade", "--set=greeting=changed")
         await asyncio.to_thread(operator.stop)
-        async with bare_operator(rig, bare):
-            await create("floor", bare, "web")
+        async with bare_operator(rig) as floor:
+            await asyncio.gather(floor.serve(bare), create("floor", bare, "web"))
+            await measure("floor, update", floor.update(bare), bare)
+            serving = floor.serve(bare_charts, "run_helm")
+            await asyncio.gather(serving, create("floor, chart", bare_charts, "web"))
         halves = figures["install"], figures.pop("install again")
         figures["install"] = {"rate": 2 / sum(1 / half["rate"] for half in halves)}
         return figures
