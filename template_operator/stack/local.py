@@ -87,6 +87,7 @@ class LocalStack:
         self.temporal.stop(grace=0)
         if wipe:
             self.temporal.wipe()
+            self.temporal.search_attributes = []  # A user's own server would lose these too.
         self.temporal.start()
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:

@@ -9,6 +9,7 @@ from template_operator.stack import files
 from template_operator.stack.loopback import HOST, answers, free_port, require_free
 from template_operator.stack.process import Process
 from template_operator.tools import program
+from workflows.display import SEARCH_ATTRIBUTES
 
 NAMESPACE = "default"
 
@@ -54,6 +55,8 @@ class TemporalServer:
         self.port = port or free_port()
         self.ui_port = ui_port or free_port()
         self.process = Process("Temporal", self.state_dir / "temporal.log")
+        self.search_attributes = [key.name for key in SEARCH_ATTRIBUTES]
+        """A new database has these. If the watcher must add them, the first instances wait."""
         self._lock: TextIO | None = None
 
     @property
@@ -116,6 +119,7 @@ class TemporalServer:
             f"--ui-port={self.ui_port}",
             f"--db-filename={self.state_dir / _DATABASE}",
             "--log-level=error",
+            *(f"--search-attribute={name}=Keyword" for name in self.search_attributes),
             *(f"--sqlite-pragma={pragma}" for pragma in _SQLITE_PRAGMAS),
             *(
                 f"--dynamic-config-value={key}={json.dumps(value)}"

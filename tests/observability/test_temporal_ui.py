@@ -86,6 +86,19 @@ def test_a_failing_pass_shows_its_cause(cluster, operator, temporal, namespace):
     assert not events_of(temporal.history(made), "activity_task_failed")
 
 
+def test_the_watcher_registers_the_search_attributes(
+    spare_temporal, cluster, new_operator, namespace
+):
+    new_operator(env={"TEMPORAL_ADDRESS": spare_temporal.address})
+    temporal = Temporal(spare_temporal.address)
+
+    cluster.apply(template("app", namespace, config_map("settings")))
+    made = cluster.wait_ready(cluster.apply(instance("app", namespace, "app")))
+
+    cluster.wait_for(lambda: in_stage(temporal, "Active", namespace) == {workflow_id(made)})
+    assert not events_of(temporal.history(made), "workflow_task_failed")
+
+
 def test_the_operator_works_without_its_search_attributes(
     spare_temporal, stack, cluster, new_operator, namespace, webhook
 ):

@@ -12,6 +12,7 @@ from template_operator.stack.loopback import HOST, free_port
 from template_operator.stack.process import Process
 from template_operator.stack.temporal import TemporalServer, without_temporal_settings
 from template_operator.tools import program
+from workflows.display import SEARCH_ATTRIBUTES
 
 
 def temporal(server, *arguments):
@@ -36,6 +37,17 @@ def test_temporal_keeps_its_data_until_wiped(tmp_path):
     finally:
         server.stop(grace=0)
     assert not server.running
+
+
+def test_a_new_temporal_has_the_search_attributes_at_once(tmp_path):
+    """Otherwise the first instances would wait for Temporal to learn of them."""
+    server = TemporalServer(tmp_path)
+    try:
+        server.start()
+        query = " AND ".join(f"{key.name} = 'none'" for key in SEARCH_ATTRIBUTES)
+        assert temporal(server, "workflow", "count", "--query", query).split() == ["Total:", "0"]
+    finally:
+        server.stop(grace=0)
 
 
 def test_a_taken_port_is_named(tmp_path):
