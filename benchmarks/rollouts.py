@@ -87,14 +87,16 @@ async def _life(count):
 
             say(f"  rolling out to {count}")
             requests, started = (await scrape(operator))[REQUESTS], time.perf_counter()
+            cpu = rig.cpu_seconds()
             await rig.publish(published("staged"))
             seconds["rollout"] = await templates.until(_PLACE, _has_completed(2)) - started
+            cpu = {f"CPU: {name}": used for name, used in (rig.cpu_seconds() - cpu).items()}
             requests = (await scrape(operator))[REQUESTS] - requests
             await rig.settle(operator, places)
 
             started = await rig.restart(operator)
             seconds["restart"] = await rig.until_caught_up(operator) - started
-        totals = seconds | {"all": sum(seconds.values()), "requests": requests}
+        totals = seconds | cpu | {"all": sum(seconds.values()), "requests": requests}
         figures = {name: total / count for name, total in totals.items()} | {"memory": peak[0]}
         say(f"  {count}: {figures}")
         return figures
