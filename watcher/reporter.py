@@ -54,8 +54,10 @@ class Reporter:
             is_due = after.needs_workflow
         else:
             is_news = (before.edition, before.id) != (after.edition, after.id)
-            has_work = after.needs_workflow and (is_news or not before.needs_workflow)
-            is_due = has_work or before.report_request != after.report_request
+            is_due = after.needs_workflow and (is_news or not before.needs_workflow)
+            # Large reports make the workflow continue as new, and each new run asks for another.
+            if before.report_request != after.report_request and not is_due:
+                self._report_soon(rolled, "its workflow asked")
         if is_due:
             self._directory.signal_rollout(rolled.subject, "its subject changed")
         if before and before.needs_workflow and _state(before) != _state(after):
@@ -93,10 +95,10 @@ class Reporter:
             self._watched_since = now
         self._looked_at = now
 
-    def _report_soon(self, rolled: Rolled) -> None:
+    def _report_soon(self, rolled: Rolled, reason: str = "an instance changed") -> None:
         def post() -> None:
             self._due.discard(uid)
-            self._directory.signal_rollout(rolled.subject, "an instance changed")
+            self._directory.signal_rollout(rolled.subject, reason)
 
         if (uid := rolled.subject.uid) not in self._due:
             self._due.add(uid)
