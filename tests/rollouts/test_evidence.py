@@ -233,6 +233,8 @@ def test_a_wait_for_approval_costs_nothing(stack, cluster, proxy, new_operator, 
 
     bystander = cluster.apply(template("bystander", namespace, config_map("unused")))
     cluster.wait_reason(bystander, "ValidationSucceeded", "Valid")
+    earlier = []
+    proxy.rule = earlier.append
     wait_for_sweeps()
     before, calls = temporal.describe(workflow_id(rollout)), []
     proxy.rule = calls.append
@@ -243,9 +245,12 @@ def test_a_wait_for_approval_costs_nothing(stack, cluster, proxy, new_operator, 
     cluster.wait_reason(fleet.instance("a"), "Degraded", "Healthy")
     wait_for_sweeps()
 
-    instances = (f"/{namespace}/templateinstances", "/v2alpha1/templateinstances")
-    own = (f"/templates/{namespace}", uid(fleet.template), *instances)
+    own = (f"/templates/{namespace}", uid(fleet.template), f"/{namespace}/templateinstances")
     assert [path for path in paths if any(each in path for each in own)] == []
+    # The Template of an earlier test may be going, and each check of it lists all instances.
+    of_templates = [call.path for call in (*earlier, *calls) if "/templates/" in call.path]
+    foreign = [path for path in of_templates if namespace not in path.split("/")]
+    assert sum("/v2alpha1/templateinstances" in path for path in paths) <= len(foreign)
     after = temporal.describe(workflow_id(rollout))
     assert (after.run_id, after.history_length) == (before.run_id, before.history_length)
     assert (list(after.raw_description.pending_activities), operator.running) == ([], True)
