@@ -109,7 +109,7 @@ def _growth(f, sizes):
     stages = "creation", "rollout", "restart", "all"
     yield _compared(*((f"{s.title()}, per instance", large[s], small[s]) for s in stages))
     processes = (key for key in large if key.startswith("CPU"))
-    yield _compared(*((f"{p}, per instance in the rollout", large[p], small[p]) for p in processes))
+    yield _compared(*((f"{p}, until the restart", large[p], small[p]) for p in processes))
     yield [
         ["Measure", f"{sizes.largest:,}", f"{sizes.few:,}"],
         ["Requests per instance in the rollout", *(f"{e['requests']:.0f}" for e in (large, small))],

@@ -82,12 +82,12 @@ async def _life(count):
         places = await rig.places("many", count)
         await rig.until_namespace_works(places[-1][0])
         async with peak_memory(operator) as peak:
+            cpu = rig.cpu_seconds()
             seconds = {"creation": await rig.create_all(places, lambda _: _PLACE[1])}
             await rig.settle(operator, places)
 
             say(f"  rolling out to {count}")
             requests, started = (await scrape(operator))[REQUESTS], time.perf_counter()
-            cpu = rig.cpu_seconds()
             await rig.publish(published("staged"))
             seconds["rollout"] = await templates.until(_PLACE, _has_completed(2)) - started
             cpu = {f"CPU: {name}": used for name, used in (rig.cpu_seconds() - cpu).items()}
