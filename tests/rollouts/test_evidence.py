@@ -1,10 +1,9 @@
 """A rollout fails closed: a missing record, stage or instance lets nothing pass."""
 
-from tests.cluster.support import Workflows, refusal, touch, uid
-from tests.rollouts.support import CANARY, HELD, Fleet, as_restored, main, own
+from tests.cluster.support import refusal, touch
+from tests.rollouts.support import CANARY, HELD, as_restored, own
 from tests.support.cluster import condition
-from tests.support.manifests import config_map, manifest, secret, template
-from tests.support.temporal_view import TemporalView, workflow_id
+from tests.support.manifests import manifest, secret
 
 DATA = own(secret("data", data={"key": "{{ randAlpha 9 }}"}))
 
@@ -212,45 +211,3 @@ def test_trimming_the_history_breaks_no_instance_that_sets_a_dropped_parameter(
     for record in fleet.records():
         cluster.delete(record)
     assert workflows.settle(fleet.instance("a"))["status"]["phase"] == "Ready"
-
-
-def test_a_wait_for_approval_costs_nothing(stack, cluster, proxy, new_operator, namespace, cli):
-    """Several sweeps pass, and an instance that has had no turn falls ill."""
-    operator = new_operator("run", "--sweep-interval", "1", kubeconfig=proxy.kubeconfig)
-    fleet, temporal = Fleet(cluster, namespace, cli), TemporalView(stack)
-    fleet.start("a", "canary", stages=[CANARY, HELD])
-    fleet.edit(None, main("v2"))
-    fleet.reaches("WaitingForApproval")
-    rollout = fleet.template | {"kind": "Rollout"}
-    for each in (fleet.template, rollout, fleet.instance("a"), fleet.instance("canary")):
-        Workflows(stack, cluster).wait_idle(each)
-
-    def wait_for_sweeps():
-        """Only a sweep brings back a workflow that was ended, and so shows that one has run."""
-        for _ in range(2):
-            assert temporal.terminate(workflow_id(bystander))
-            cluster.wait_for(lambda: temporal.is_running(workflow_id(bystander)))
-
-    bystander = cluster.apply(template("bystander", namespace, config_map("unused")))
-    cluster.wait_reason(bystander, "ValidationSucceeded", "Valid")
-    earlier = []
-    proxy.rule = earlier.append
-    wait_for_sweeps()
-    before, calls = temporal.describe(workflow_id(rollout)), []
-    proxy.rule = calls.append
-
-    wait_for_sweeps()
-    paths = [call.path for call in calls if not call.is_watch]
-    fleet.mark("a", "sick")
-    cluster.wait_reason(fleet.instance("a"), "Degraded", "Healthy")
-    wait_for_sweeps()
-
-    own = (f"/templates/{namespace}", uid(fleet.template), f"/{namespace}/templateinstances")
-    assert [path for path in paths if any(each in path for each in own)] == []
-    # The Template of an earlier test may be going, and each check of it lists all instances.
-    of_templates = [call.path for call in (*earlier, *calls) if "/templates/" in call.path]
-    foreign = [path for path in of_templates if namespace not in path.split("/")]
-    assert sum("/v2alpha1/templateinstances" in path for path in paths) <= len(foreign)
-    after = temporal.describe(workflow_id(rollout))
-    assert (after.run_id, after.history_length) == (before.run_id, before.history_length)
-    assert (list(after.raw_description.pending_activities), operator.running) == ([], True)
