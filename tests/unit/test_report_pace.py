@@ -1,5 +1,6 @@
 """The reports on a large fleet come far apart, unless a person is waiting for one."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
@@ -23,9 +24,9 @@ def subject(**changes):
 )
 async def test_only_an_edit_brings_a_report_out_of_turn(change, is_at_once):
     """A workflow asks for one whenever it continues as new, which large reports make it do."""
-    reasons, members = [], {str(n): Member("team", str(n)) for n in range(20_000)}
+    reasons, members = asyncio.Queue(), {str(n): Member("team", str(n)) for n in range(2_000)}
     directory = SimpleNamespace(
-        rolled=lambda _: subject(), signal_rollout=lambda _, reason: reasons.append(reason)
+        rolled=lambda _: subject(), signal_rollout=lambda _, reason: reasons.put_nowait(reason)
     )
     fleets = SimpleNamespace(members=lambda _: members, rival_of=lambda _: "")
     reporter = Reporter(directory, fleets, lambda: False)
@@ -33,4 +34,8 @@ async def test_only_an_edit_brings_a_report_out_of_turn(change, is_at_once):
 
     reporter.subject_changed(subject(), subject(**change))
 
-    assert bool(reasons) == is_at_once
+    assert reasons.empty() != is_at_once
+    async with asyncio.timeout(60):
+        assert await reasons.get() == (
+            "its subject changed" if is_at_once else "its workflow asked"
+        )
