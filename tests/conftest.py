@@ -192,8 +192,7 @@ def chart_role(stack, cluster, operator, tmp_path_factory):
 def spare_temporal(tmp_path):
     """A server that a test may spoil. Ask for it before `new_operator`, which then stops first."""
     server = TemporalServer(tmp_path / "temporal")
-    server.search_attributes = []  # As a user's own server begins.
-    server.start()
+    server.start(search_attributes=())  # As a user's own server begins.
     yield server
     server.stop(grace=0)
 

@@ -9,15 +9,13 @@ from temporalio.common import SearchAttributeKey
 
 from activities.runtime.contracts.instances import Failed, PendingDelete
 from crds.refs import Subject
+from workflows.attribute_names import ATTRIBUTE_NAMES
 from workflows.cleanup import Cleanup
 from workflows.markdown import as_text
 from workflows.state import InstanceState
 
-NAMESPACE = SearchAttributeKey.for_keyword("InstanceNamespace")
-INSTANCE = SearchAttributeKey.for_keyword("InstanceName")
-TEMPLATE = SearchAttributeKey.for_keyword("InstanceTemplate")
-STAGE = SearchAttributeKey.for_keyword("InstanceStage")
-SEARCH_ATTRIBUTES = (NAMESPACE, INSTANCE, TEMPLATE, STAGE)
+SEARCH_ATTRIBUTES = tuple(map(SearchAttributeKey.for_keyword, ATTRIBUTE_NAMES))
+NAMESPACE, INSTANCE, TEMPLATE, STAGE = SEARCH_ATTRIBUTES
 
 POSITION = "whereabouts"  # The query's released name.
 

@@ -87,8 +87,9 @@ class LocalStack:
         self.temporal.stop(grace=0)
         if wipe:
             self.temporal.wipe()
-            self.temporal.search_attributes = []  # A user's own server would lose these too.
-        self.temporal.start()
+            self.temporal.start(search_attributes=())  # A user's own server would lose these too.
+        else:
+            self.temporal.start()
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         """Runs kubectl as the administrator, and returns what it printed."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -9,7 +10,7 @@ from template_operator.stack import files
 from template_operator.stack.loopback import HOST, answers, free_port, require_free
 from template_operator.stack.process import Process
 from template_operator.tools import program
-from workflows.display import SEARCH_ATTRIBUTES
+from workflows.attribute_names import ATTRIBUTE_NAMES
 
 NAMESPACE = "default"
 
@@ -55,8 +56,6 @@ class TemporalServer:
         self.port = port or free_port()
         self.ui_port = ui_port or free_port()
         self.process = Process("Temporal", self.state_dir / "temporal.log")
-        self.search_attributes = [key.name for key in SEARCH_ATTRIBUTES]
-        """A new database has these. If the watcher must add them, the first instances wait."""
         self._lock: TextIO | None = None
 
     @property
@@ -71,13 +70,16 @@ class TemporalServer:
     def running(self) -> bool:
         return self.process.running
 
-    def start(self) -> None:
-        """Returns once the namespace `default` and the UI answer."""
+    def start(self, search_attributes: Sequence[str] = ATTRIBUTE_NAMES) -> None:
+        """Returns once the namespace `default` and the UI answer.
+
+        If the watcher has to add the search attributes, the first instances wait for them.
+        """
         if self.running:
             return
         self._lock = self._lock or files.lock(self.state_dir / "temporal.lock", "another Temporal")
         try:
-            self._launch()
+            self._launch(search_attributes)
         except BaseException:
             self.stop(grace=0)
             raise
@@ -94,7 +96,7 @@ class TemporalServer:
         for path in self.state_dir.glob(f"{_DATABASE}*"):
             path.unlink()
 
-    def _launch(self) -> None:
+    def _launch(self, search_attributes: Sequence[str]) -> None:
         require_free(self.port, "Temporal")
         require_free(self.ui_port, "Temporal's UI")
         # Temporal never completes a schema whose creation was interrupted.
@@ -104,11 +106,11 @@ class TemporalServer:
             self.wipe()
         # Temporal needs both to start under a UID that /etc/passwd lacks, as in a container.
         user = {"USER": "template-operator", "HOME": str(self.state_dir)}
-        self.process.start(self._command(), user | without_temporal_settings())
+        self.process.start(self._command(search_attributes), user | without_temporal_settings())
         self.process.wait_until(lambda: answers(self.ui_port, f"/api/v1/namespaces/{NAMESPACE}"))
         initialising.unlink(missing_ok=True)
 
-    def _command(self) -> list[str | Path]:
+    def _command(self, search_attributes: Sequence[str]) -> list[str | Path]:
         return [
             program("temporal"),
             "server",
@@ -119,7 +121,7 @@ class TemporalServer:
             f"--ui-port={self.ui_port}",
             f"--db-filename={self.state_dir / _DATABASE}",
             "--log-level=error",
-            *(f"--search-attribute={name}=Keyword" for name in self.search_attributes),
+            *(f"--search-attribute={name}=Keyword" for name in search_attributes),
             *(f"--sqlite-pragma={pragma}" for pragma in _SQLITE_PRAGMAS),
             *(
                 f"--dynamic-config-value={key}={json.dumps(value)}"
