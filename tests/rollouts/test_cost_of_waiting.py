@@ -6,7 +6,7 @@ from template_operator.stack.local import LocalStack
 from tests.cluster.support import Workflows, uid
 from tests.rollouts.support import CANARY, HELD, Fleet, main
 from tests.support.cluster import Cluster
-from tests.support.manifests import config_map, template
+from tests.support.manifests import config_map, manifest, template
 from tests.support.temporal_view import TemporalView, workflow_id
 
 
@@ -19,7 +19,9 @@ def stack(tmp_path):
 
 @pytest.fixture
 def cluster(stack):
-    return Cluster(stack)
+    admin = Cluster(stack)
+    admin.apply(manifest("v1", "Namespace", "platform"))
+    return admin
 
 
 def test_a_wait_for_approval_costs_nothing(stack, cluster, proxy, new_operator, namespace, cli):
